@@ -1,0 +1,134 @@
+"""Runs an idea's code in a child with a deadline, a memory cap and a narrow view of the machine.
+
+    caller ── warden ── child (confined) ── whatever the idea starts
+
+The warden enforces the limits and ends the whole family, also when the caller dies. The child returns data
+through files in its scratch folder: nothing that it says about itself is trusted.
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from hillstep.errors import Crash
+
+FAILURE_FILE = ".failure"  # in the scratch folder: why the child gave up
+_INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "PYTHONPATH", "CC", "CXX")
+_INHERITED_PREFIXES = ("OMP_", "OPENBLAS_", "MKL_")
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    memory_gb: float | None = None  # None is half of the machine's
+    advice: str = "Make it faster, or raise autoresearch.trial_seconds."
+
+
+@dataclass(frozen=True)
+class Access:
+    """What the child may reach besides its scratch folder, the system's files and the installed packages.
+
+    Where one path lies inside another, the inner one decides. The child resolves links, so `/proc/self` is its own.
+    """
+
+    read: Sequence[Path] = ()
+    write: Sequence[Path] = ()
+    deny: Sequence[Path] = ()  # labels and held-out data: opening one is a crash
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Usage:
+    seconds: float
+    peak_memory_mb: float
+    confinement: str  # "landlock" or "portable"
+
+
+@dataclass(frozen=True)
+class Child:
+    scratch: Path
+    warden: subprocess.Popen[bytes]
+
+    def running(self) -> bool:
+        return self.warden.poll() is None
+
+    def wait(self) -> Usage:
+        """Waits for the whole family to end. Raises `Crash`, with the cause, unless the entry point returned."""
+        assert self.warden.stdout
+        report = self.warden.stdout.read()
+        self.warden.wait()
+        if not report:
+            raise Crash("the process that watches the idea was killed")
+        ending = json.loads(report)
+        if ending["failure"]:
+            raise Crash(ending["failure"])
+        return Usage(**ending["usage"])
+
+    def output(self, name: str) -> Path:
+        """A file that the child left. A link could point at labels, so only a plain file counts."""
+        path = self.scratch / name
+        if path.is_symlink() or not path.is_file():
+            raise Crash("the idea ended its process before it had returned a result")
+        return path
+
+
+@contextmanager
+def confined(
+    entry: str, arguments: Mapping[str, Any], *, log: Path, limits: Limits, access: Access, pass_fds: Sequence[int] = ()
+) -> Iterator[Child]:
+    """Starts `module:function` with JSON `arguments` as keywords, in a fresh scratch folder as its working directory.
+
+    The caller is free to work while the child runs. Leaving the block ends the child and deletes the folder.
+    """
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="hillstep-", ignore_cleanup_errors=True) as folder:
+        scratch = Path(folder).resolve()
+        order = {
+            "entry": entry,
+            "arguments": arguments,
+            "log": log.absolute(),
+            "limits": vars(limits),
+            "read": [path.absolute() for path in access.read],
+            "write": [path.absolute() for path in (scratch, *access.write)],
+            "deny": [path.absolute() for path in access.deny],
+        }
+        with subprocess.Popen(
+            [sys.executable, "-P", "-m", "hillstep.sandbox.warden"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=scratch,
+            env=_environment(scratch) | dict(access.env),
+            pass_fds=pass_fds,
+            start_new_session=True,
+        ) as warden:
+            assert warden.stdin
+            try:
+                warden.stdin.write(json.dumps(order, default=str).encode() + b"\n")
+                warden.stdin.flush()
+                yield Child(scratch, warden)
+            finally:
+                warden.stdin.close()  # the warden's sign to end the family
+                warden.wait()
+                with suppress(ProcessLookupError, PermissionError):  # in case the warden itself was killed
+                    os.killpg(warden.pid, signal.SIGKILL)
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    """An allow-list, so that no key or token reaches an idea."""
+    inherited = {k: v for k, v in os.environ.items() if k in _INHERITED or k.startswith(_INHERITED_PREFIXES)}
+    return inherited | {
+        "HOME": str(scratch),
+        "TMPDIR": str(scratch),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONUNBUFFERED": "1",
+        "PYTHONUTF8": "1",
+    }

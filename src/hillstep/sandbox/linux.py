@@ -1,0 +1,110 @@
+"""The kernel's help, where there is some: Landlock, and ties between parent and child. Elsewhere these do nothing.
+
+Constants are from the kernel's include/uapi/linux/{landlock,prctl,capability}.h.
+"""
+
+import ctypes
+import os
+import signal
+import struct
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+_LINUX = sys.platform == "linux"
+_libc = ctypes.CDLL(None, use_errno=True)
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on x86-64 and Arm
+_SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1 << 0, 1 << 1, 1 << 2, 1 << 3, 1 << 14
+_MAKE_DEVICES = 1 << 6 | 1 << 11
+_READ = _EXECUTE | _READ_FILE | _READ_DIR
+_ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+
+
+def _prctl(option: int, value: int) -> None:
+    _libc.prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def _syscall(number: int, *arguments: int | bytes | None) -> int:
+    result = _libc.syscall(*(ctypes.c_long(a) if isinstance(a, int) else a for a in (number, *arguments)))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return int(result)
+
+
+def adopt_orphans() -> None:
+    """Has descendants that lose their parent come to this process, so that a daemon cannot slip away."""
+    if _LINUX:
+        _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def be_expendable() -> None:
+    """Has this process die with its parent, and be the first to go when memory runs out."""
+    if _LINUX:
+        _prctl(_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def landlock_version() -> int:
+    """The kernel's Landlock ABI, or 0 without one."""
+    try:
+        return _syscall(_CREATE_RULESET, None, 0, 1) if _LINUX else 0
+    except OSError:
+        return 0
+
+
+def landlock(read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path]) -> None:
+    """Confines this process and all that it starts, for good."""
+    version = landlock_version()
+    if not version:
+        return
+    handled = (1 << min(12 + version, 15)) - 1  # versions 2 and 3 each added a right; device ioctls stay free
+    tcp = 0b11 if version >= 4 else 0  # bind and connect
+    scopes = 0b11 if version >= 6 else 0  # abstract sockets and signals
+    attributes = struct.pack("=QQQ", handled, tcp, scopes)
+    ruleset = _syscall(_CREATE_RULESET, attributes, len(attributes), 0)
+    for roots, rights in ((read, _READ), (write, handled & ~_MAKE_DEVICES)):
+        for root in roots:
+            for path, granted in _around(root, rights, deny):
+                with suppress(OSError):  # a path that is not there grants nothing
+                    _allow(ruleset, path, granted)
+    _prctl(_SET_NO_NEW_PRIVS, 1)
+    _drop_privileges()
+    _syscall(_RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _around(path: Path, rights: int, deny: Sequence[Path]) -> Iterator[tuple[Path, int]]:
+    """Landlock only allows. A denied path inside an allowed folder is left out by allowing all that is beside it."""
+    if path in deny:
+        return
+    inside = [denied for denied in deny if denied.is_relative_to(path)]
+    if not inside:
+        yield path, rights
+    elif path.is_dir():
+        yield path, _READ_DIR
+        for entry in path.iterdir():
+            if not entry.is_symlink():  # a link's target has its own rule, or none
+                yield from _around(entry, rights, inside)
+
+
+def _allow(ruleset: int, path: Path, rights: int) -> None:
+    handle = os.open(path, getattr(os, "O_PATH", 0))
+    try:
+        _syscall(_ADD_RULE, ruleset, 1, struct.pack("=Qi", rights if path.is_dir() else rights & _ON_FILES, handle), 0)
+    finally:
+        os.close(handle)
+
+
+def _drop_privileges() -> None:
+    """Root keeps only its access to files. With more it could read other processes' environments through /proc."""
+    if os.geteuid() == 0:
+        dac_override = 1 << 1
+        header = ctypes.create_string_buffer(struct.pack("=Ii", 0x20080522, 0))
+        for kept in (dac_override, 0):  # a container may not have granted even that
+            if _libc.capset(header, struct.pack("=6I", kept, kept, 0, 0, 0, 0)) == 0:
+                return

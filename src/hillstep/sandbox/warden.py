@@ -1,0 +1,159 @@
+"""The process between a caller and a confined child: it keeps the limits, caps the log and leaves nothing running.
+
+Its order is one line on standard input, whose closing ends the child. Its report is one object on standard output.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import select
+import signal
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from hillstep.files import remove
+from hillstep.sandbox import FAILURE_FILE, Limits, child, linux
+
+if TYPE_CHECKING:
+    import psutil
+
+LOG_HEAD_BYTES = 1 << 20
+LOG_TAIL_BYTES = 1 << 16
+POLL_SECONDS = 0.05
+
+
+class CappedLog:
+    """Keeps the start and the end of any amount of output."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.total, self.tail = file, 0, b""
+
+    def write(self, chunk: bytes) -> None:
+        room = max(0, LOG_HEAD_BYTES - self.total)
+        with suppress(OSError):  # a full disk must not stop the watch
+            self.file.write(chunk[:room])
+        self.tail = (self.tail + chunk[room:])[-LOG_TAIL_BYTES:]
+        self.total += len(chunk)
+
+    def finish(self) -> None:
+        dropped = self.total - LOG_HEAD_BYTES - len(self.tail)
+        with suppress(OSError):
+            self.file.write((b"\n[%d bytes left out]\n" % dropped if dropped > 0 else b"") + self.tail)
+
+
+class Family:
+    """Every process below the warden, also those that left its process group."""
+
+    def __init__(self) -> None:
+        import psutil  # after the fork: on macOS it loads frameworks that do not survive one
+
+        self.gone = psutil.Error
+        self.warden = psutil.Process()
+        self.members: set[psutil.Process] = set()
+        self.machine_bytes = psutil.virtual_memory().total
+
+    def census(self) -> set[psutil.Process]:
+        self.members = {p for p in self.members if p.is_running()} | set(self.warden.children(recursive=True))
+        return self.members
+
+    def memory(self) -> int:
+        """Resident bytes. Pages that are mapped from files, such as libraries and token arrays, do not count."""
+        total = 0
+        for process in self.census():
+            with suppress(self.gone):
+                info = process.memory_info()
+                total += info.rss - getattr(info, "shared", 0)
+        return total
+
+    def end(self) -> None:
+        for _ in range(200):  # a process may fork between the census and the kill
+            if not self.census():
+                return
+            for process in self.members:
+                with suppress(self.gone):
+                    process.kill()
+            time.sleep(0.005)
+            with suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+
+
+def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits) -> tuple[str | None, int]:
+    """Waits for the child to end or to pass a limit. Returns the failure, if any, and the peak memory."""
+    cap = limits.memory_gb * 2**30 if limits.memory_gb else family.machine_bytes / 2
+    deadline = time.monotonic() + limits.seconds
+    sources, peak, next_census = [sys.stdin.fileno(), output], 0, 0.0
+    while True:
+        ready = select.select(sources, [], [], POLL_SECONDS if output in sources else 0.002)[0]
+        if sys.stdin.fileno() in ready:
+            return "cancelled", peak
+        if output in ready:
+            chunk = os.read(output, 1 << 16)
+            log.write(chunk)
+            if not chunk:
+                sources.remove(output)
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            return explain(os.waitstatus_to_exitcode(status)), peak
+        now = time.monotonic()
+        if now > deadline:
+            return f"the idea timed out after {limits.seconds:g} s. {limits.advice}", peak
+        if now > next_census:
+            peak, next_census = max(peak, family.memory()), now + POLL_SECONDS
+            if peak > cap:
+                return f"the idea used more than {cap / 2**30:.3g} GB of memory (autoresearch.memory_gb)", peak
+
+
+def explain(code: int) -> str | None:
+    note = Path(FAILURE_FILE)
+    if note.is_file() and not note.is_symlink():
+        with note.open(errors="replace") as file:
+            return file.read(1000) or "the idea failed"
+    if code < 0:
+        hint = "; the machine may have run out of memory" if code == -signal.SIGKILL else ""
+        return f"the idea's process died of signal {-code} ({signal.strsignal(-code)}){hint}"
+    return f"the idea's process exited with status {code}" if code else None
+
+
+def main() -> None:
+    order: dict[str, Any] = json.loads(sys.stdin.buffer.readline())
+    started, scratch = time.monotonic(), Path.cwd()
+    linux.adopt_orphans()
+    output, child_output = os.pipe()
+    pid = os.fork()
+    if not pid:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(child_output, 1)
+        os.dup2(child_output, 2)
+        os.close(output)
+        os.close(child_output)
+        child.run(order)
+    os.close(child_output)
+    family = Family()
+    try:
+        with Path(order["log"]).open("ab", buffering=0) as file:
+            log = CappedLog(file)
+            failure, peak = watch(pid, output, log, family, Limits(**order["limits"]))
+            family.end()
+            while select.select([output], [], [], 0)[0] and (chunk := os.read(output, 1 << 16)):
+                log.write(chunk)
+            log.finish()
+    finally:
+        family.end()
+    usage = {
+        "seconds": time.monotonic() - started,
+        "peak_memory_mb": peak / 2**20,
+        "confinement": "landlock" if linux.landlock_version() else "portable",
+    }
+    if failure:  # the caller may be dead, and wants nothing from the folder anyway
+        remove(scratch)
+    with suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), json.dumps({"failure": failure, "usage": usage}).encode())
+
+
+if __name__ == "__main__":
+    main()
