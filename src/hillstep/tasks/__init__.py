@@ -1,0 +1,138 @@
+"""What the loop asks of a task. A task knows nothing of git, the journal or stopping.
+
+Every command imports the task's class, `status` too, so heavy libraries load inside its methods.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What a run optimises, under the names that it prints."""
+
+    score: str  # the number that decides: "cv_mae", "val_bpb"
+    minimize: bool
+    test: str  # the same number on the test split: "test_mae"
+    validation: str | None = None  # the audit of a keep, where the score is not itself the validation score
+    size: str = "tokens of code"  # what `Candidate.size` counts
+
+    def advantage(self, score: float, other: float) -> float:
+        """How much better `score` is than `other`; negative when it is worse."""
+        return other - score if self.minimize else score - other
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What a person should know about the checked data."""
+
+    facts: dict[str, str]  # label -> one sentence, for `prepare`, the brief and the report
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where one idea is evaluated. A task writes nowhere else, its own cache aside."""
+
+    idea: Path  # an export of the trial's commit: the editable folder's files
+    artifacts: Path  # stays if the trial is kept, and is deleted otherwise
+    log: Path  # the idea's own output
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One score of one idea."""
+
+    score: float
+    # One loss for each independent unit (a material), in a fixed order, where the task has them.
+    # With them the loop compares two ideas in pairs; without them it measures noise by repeating.
+    losses: np.ndarray | None = None
+    details: dict[str, Any] = field(default_factory=dict)  # scalars, printed in the verdict's block
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """Something of a task's own for the report, as data: named curves to draw, or named texts to quote."""
+
+    title: str
+    curves: dict[str, tuple[list[float], list[float]]] = field(default_factory=dict)  # name -> x values, y values
+    axes: tuple[str, str] = ("", "")
+    texts: dict[str, str] = field(default_factory=dict)
+
+
+class Candidate(Protocol):
+    """An idea that is ready to be measured. Any method raises `Crash` if the idea is at fault."""
+
+    size: int | None  # None has the loop count the idea's code
+    fingerprint: str | None  # equal fingerprints are known to score alike; None where that cannot be known
+
+    def glimpses(self) -> Iterator[Measurement]:
+        """Partial measurements with losses, cheapest first, on which a clear loser can be dropped. May be empty."""
+
+    def measure(self, seed: int) -> Measurement:
+        """The score under a seed that the loop picks."""
+
+    def audit(self) -> Measurement | None:
+        """The further checks that only a would-be keep pays for, and its validation score if the goal names one."""
+
+
+class Task(Protocol):
+    """Config names one by `task._target_`. Making one must be cheap: it reads no data."""
+
+    blocks: ClassVar[Mapping[str, type]]  # its top-level config blocks, and the dataclass that validates each
+    editable: ClassVar[str]  # the workspace folder that the researcher edits
+    starter: ClassVar[Path]  # the folder that holds the shipped idea
+    contract: ClassVar[str]  # what idea.py must define, in a few lines for the brief
+
+    def __init__(self, config: Mapping[str, Any], root: Path) -> None:
+        """`config` is the whole validated config as plain data, and `root` the workspace."""
+
+    @property
+    def name(self) -> str:
+        """The run's name when `task.name` gives none. It never raises."""
+
+    @property
+    def description(self) -> str:
+        """The problem in a sentence, when `task.description` gives none."""
+
+    @property
+    def demo(self) -> bool:
+        """Whether the data is the demo's, whose test split needs no protection."""
+
+    @property
+    def goal(self) -> Goal: ...
+
+    @property
+    def seconds(self) -> float:
+        """The least that one `measure` is known to take, so that a long trial can say so; 0 if unknown."""
+
+    def inputs(self) -> dict[str, str]:
+        """A fingerprint for each training and validation input, by the name that a user knows it by. Must be quick."""
+
+    def prepare(self) -> Prepared:
+        """Check the settings and the data, and fill the cache, or raise `UserError`. Quick once cached."""
+
+    def load(self, bench: Bench) -> Candidate:
+        """The idea on this bench. The loop loads earlier keeps too, with the artifacts that they left."""
+
+    def check(self, bench: Bench) -> dict[str, Any]:
+        """Smoke-test an idea without scoring it. Returns details to print, or raises `Crash`."""
+
+    def references(self) -> dict[str, float]:
+        """Validation scores of standard methods, by name, for the report to compare with. May be slow; is cached."""
+
+    def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
+        """What the report should show of kept trials, given by name ("baseline", "best")."""
+
+    def test_fingerprint(self) -> str | None:
+        """Identifies the test split's content, or None while there is no test split."""
+
+    def test(self, bench: Bench, output: Path | None) -> Measurement:
+        """Score a trial on the test split, and write a CSV of its predictions to `output`."""
