@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ MISSING = frozenset(
     | {"#N/A", "#NV", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}
 )
 
-_PLAIN = str.maketrans("−–‐‑－\u00a0\u202f\u2009’", "-----   '")
+_PLAIN = str.maketrans("−–‐‑－\u00a0\u202f\u2009’０１２３４５６７８９．", "-----   '0123456789.")
 _MARKS = {".": "point", ",": "comma"}
 _OTHER = {".": ",", ",": "."}
 _NUMBER = {  # by decimal mark; groups are of three digits, or of two and then three as in India
@@ -31,6 +32,11 @@ _FILL_VALUES = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max)
 
 def numbers(cells: Sequence[str]) -> tuple[np.ndarray, dict[int, str]]:
     """A column's float64 values, and by row index the cause for each cell that is no finite number and so is NaN."""
+    if re.fullmatch(r"[-+.0-9eE]*", "".join(cells)):  # the usual column needs none of the care below
+        with suppress(ValueError):
+            values = np.fromiter(map(float, cells), np.float64, len(cells))
+            if np.isfinite(values).all():
+                return values, {}
     texts = {cell: cell.strip().translate(_PLAIN) for cell in set(cells)}
     fits = {cell: [mark for mark in ".," if _NUMBER[mark].fullmatch(text)] for cell, text in texts.items()}
     # Only a cell that can be read in just one way shows what a mark means in this column.
@@ -80,7 +86,7 @@ def placeholders(values: np.ndarray) -> dict[int, str]:
         return {}
     low, high = float(rest[0]), float(rest[-1])
     reach = 3 * max(high - low, abs(low), abs(high))
-    faults = {}
+    faults: dict[int, str] = {}
     for code in distinct[coded].tolist():
         if code < 0 <= low or not low - reach <= code <= high + reach:
             cause = (

@@ -8,7 +8,7 @@ import re
 import unicodedata
 import zipfile
 import zlib
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -20,8 +20,9 @@ MAX_ROWS = 2_000_000
 MAX_BYTES = 512 * 2**20  # on disk, and again once unpacked
 HEADER_WITHIN = 100  # lines from the top
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # in order of preference
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean"}
 _SPLIT_NUMBER = re.compile(r"(?:^|,)[-+−]?\d+,\d+(?:,|$)")
 
 
@@ -86,13 +87,18 @@ def _limit_rows(count: int) -> None:
 def _lines(data: bytes) -> list[str]:
     from charset_normalizer import from_bytes
 
-    # Formulas and numbers look like noise beside prose, so no encoding is ruled out for its looks alone.
-    match = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False).best()
-    if match is None or "\0" in (text := str(match)):
+    # Looks must not count: scored as prose, `Fe₂O₃` in UTF-8 loses to its own garbling as Windows-1252.
+    matches = from_bytes(data, cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
+    if match is None:
         raise UserError(
             "not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8 CSV, or end its name in "
             ".xlsx, .parquet or .gz if that is what it is."
         )
+    text = str(match)
+    if (nul := text.find("\0")) >= 0:
+        line = text.count("\n", 0, nul) + 1
+        raise UserError(f"line {line} holds a NUL byte, so the file is damaged or not text. Save it as UTF-8 CSV.")
     # Without its blank lines a table fits in half of this, and refusing here spares the parse.
     lines = list(islice(io.StringIO(text, newline=None), 2 * (MAX_ROWS + HEADER_WITHIN) + 1))
     _limit_rows((len(lines) + 1) // 2 - HEADER_WITHIN)
@@ -140,12 +146,23 @@ def _gather(path: Path, rows: Iterable[tuple[int, list[str]]], positions: dict[s
     lines: list[int] = []
     cells: dict[str, list[str]] = {name: [] for name in positions}
     targets = [(cells[name].append, position) for name, position in positions.items()]
+    last: deque[list[str]] = deque(maxlen=3)
+    openers = set()
     for line, row in rows:
         lines.append(line)
+        if len(last) == last.maxlen:
+            openers.add(last[0][0])
+        last.append(row)
         _limit_rows(len(lines))
         for append, position in targets:
             append(row[position].strip() if position < len(row) else "")
-    return Table(path, lines, cells)
+    # A spreadsheet's totals would pass for a sample. A word that also opens rows higher up is a category.
+    faults = {
+        i: f"'{row[0].strip()}' looks like a summary of the rows above; remove the row"
+        for i, row in enumerate(last, len(lines) - len(last))
+        if row[0].strip(": ").lower() in _SUMMARIES and row[0] not in openers
+    }
+    return Table(path, lines, cells, faults)
 
 
 def _is_data(row: list[str], header: list[str]) -> bool:
@@ -213,7 +230,7 @@ def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: boo
         for i, line in enumerate(table.lines)
         if line in odd and odd[line] not in harmless
     }
-    return replace(table, faults=faults)
+    return replace(table, faults=table.faults | faults)
 
 
 def _width_fault(width: int, expected: int, delimiter: str) -> str:
@@ -239,7 +256,7 @@ def _read_workbook(path: Path, data: bytes, columns: Sequence[str], others: bool
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         for sheet in book.sheets_metadata:
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-                rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
                 scores = [_likeness([_text(cell) for cell in row], columns) for row in rows[:HEADER_WITHIN]]
                 if scores:
                     found.append((max(scores), sheet.name, scores.index(max(scores)), rows))
