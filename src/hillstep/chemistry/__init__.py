@@ -1,0 +1,1 @@
+"""Formulas, and vectorised descriptor blocks on them: the library that an `idea.py` imports."""
