@@ -1,0 +1,43 @@
+"""Progress on stderr: a bar on a terminal, and a few plain lines in a log or an agent's shell."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+SECONDS_BETWEEN_LINES = 30
+
+
+def size(count: float) -> str:
+    """A number of bytes, for people."""
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if count >= scale:
+            return f"{count / scale:,.1f} {unit}"
+    return f"{count:.0f} bytes"
+
+
+def say(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
+    """Yields a function to call with each number of bytes done."""
+    if sys.stderr.isatty():
+        from tqdm import tqdm
+
+        with tqdm(desc=label, total=total, unit="B", unit_scale=True) as bar:
+            yield bar.update
+        return
+
+    done, last = 0, time.monotonic()
+
+    def advance(count: int) -> None:
+        nonlocal done, last
+        done += count
+        if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            say(f"{label}: {size(done)}" + (f" of {size(total)}" if total else ""))
+
+    say(f"{label} ({size(total)})" if total else label)
+    yield advance

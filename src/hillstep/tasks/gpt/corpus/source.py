@@ -1,0 +1,177 @@
+"""Where a run's text comes from, and the way from there to its tokens."""
+
+import re
+from collections.abc import Callable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from hillstep import files
+from hillstep.errors import UserError
+from hillstep.tasks import Prepared
+from hillstep.tasks.gpt.corpus import paths
+from hillstep.tasks.gpt.corpus.documents import Documents
+from hillstep.tasks.gpt.corpus.progress import say
+from hillstep.tasks.gpt.corpus.settings import CorpusSettings, check
+from hillstep.tasks.gpt.corpus.store import Corpus, Split, cached
+
+FORMAT = 1  # raise it when the same text and settings would give other tokens
+MANY_FILES = 20  # from here on there are enough text files to split by file
+
+
+class Source:
+    """Making one reads nothing."""
+
+    def __init__(self, settings: CorpusSettings, root: Path) -> None:
+        self.settings, self.root = settings, root
+        self._cache = files.cache_folder(root) / "corpus"
+        self._own_splits = bool(settings.train_file or settings.validation_file or settings.test_file)
+        self.demo = not (settings.file or settings.dataset or self._own_splits)
+
+    @property
+    def name(self) -> str:
+        named = self.settings.dataset or self.settings.file or self.settings.train_file or "stdlib"
+        stems = (part.split(".")[0] for part in reversed(Path(named).parts) if not re.search(r"[*?\[]", part))
+        words = (re.sub(r"[^\w-]+", "-", stem).strip("-") for stem in stems)
+        return next((word for word in words if word and word.lower() not in ("train", "training")), "corpus")
+
+    def inputs(self) -> dict[str, str]:
+        """A fingerprint of the content of each training and validation file; one in all for many files."""
+        found = {}
+        for name, group in self._files().items():
+            digests = paths.digests(group, self.root)
+            if len(group) >= MANY_FILES or self.settings.dataset:
+                found[name] = files.digest(digests)
+            else:
+                found |= {self._shown(path): value for path, value in zip(group, digests, strict=True)}
+        return found
+
+    def private(self) -> list[Path]:
+        """The raw text, which an idea must not read. The demo's is the code that every Python process runs."""
+        settings = self.settings
+        if settings.dataset:
+            return [self._cache / "downloads"]
+        found = []
+        for name in filter(None, (settings.file, settings.train_file, settings.validation_file, settings.test_file)):
+            place = paths.locate(name, self.root).resolve()
+            whole = place.is_dir() and not self.root.resolve().is_relative_to(place)
+            found += [place] * whole
+            found += [path for path in paths.expand(name, self.root) if not (whole and path.is_relative_to(place))]
+        return found
+
+    def prepare(self) -> Corpus:
+        folder, record = self._prepared()
+        settings = self.settings
+        named = settings.dataset or settings.file or f"{settings.train_file} and {settings.validation_file}"
+        about = "The source of Python's standard library, as a demo: any program can read it, so none is truly held out"
+        facts = {"Corpus": f"{about if self.demo else named}."} | record["facts"]
+        return Corpus(
+            tokenizer=folder / "tokenizer.json",
+            vocab_size=record["vocab_size"],
+            bos=record["bos"],
+            train=Split.restore(folder, record["train"]),
+            validation=Split.restore(folder, record["validation"]),
+            prepared=Prepared(facts, record["warnings"]),
+        )
+
+    def test_fingerprint(self) -> str | None:
+        if not self._own_splits:
+            return self._prepared()[1]["test"]["fingerprint"]
+        found = self._test_files()
+        return files.digest(sorted(paths.digests(found, self.root))) if found else None
+
+    def test(self) -> Split:
+        """The test split, tokenised on first need."""
+        if self._own_splits and not self.settings.test_file:
+            raise UserError("There is no test split. Name its text in corpus.test_file.")
+        prepared, record = self._prepared()
+        build = _builder()
+        folder = prepared.with_name(f"{prepared.name}-test-{files.digest(self.test_fingerprint())[:12]}")
+        if self.settings.test_file:
+            documents = self._documents(paths.require("test_file", self.settings.test_file, self.root))
+            made = cached(folder, lambda draft: build.own_test(draft, documents, prepared))
+        else:
+            documents, total = self._documents(*self._files().values()), record["test"]["bytes"]
+            made = cached(folder, self._steady(lambda draft: build.held_back_test(draft, documents, prepared, total)))
+        split = Split.restore(folder, made)
+        if split.left_out:
+            say(
+                f"{split.left_out:,} documents of {self.settings.test_file} are also in the training or validation "
+                f"split, and are left out of the test; {split.documents:,} remain."
+            )
+        return split
+
+    def _prepared(self) -> tuple[Path, dict[str, Any]]:
+        settings = self.settings
+
+        def make(draft: Path) -> dict[str, Any]:
+            build = _builder()
+            parts = [self._documents(group) for group in self._files().values()]
+            return (build.from_own_splits if self._own_splits else build.from_one_source)(draft, *parts, settings)
+
+        choices = [settings.text_column, settings.vocab_size, settings.held_out_share, float(settings.held_out_mb)]
+        folder = self._cache / "tokens" / files.digest([FORMAT, choices, self._contents()])[:16]
+        return folder, cached(folder, self._steady(make))
+
+    def _steady(self, make: Callable[[Path], dict[str, Any]]) -> Callable[[Path], dict[str, Any]]:
+        """`make`, refusing its result if the text changed under it: its passes would then disagree about the split."""
+
+        def checked(draft: Path) -> dict[str, Any]:
+            before = self._contents()
+            record = make(draft)
+            if self._contents() != before:
+                raise UserError("The corpus changed while it was being read. Try again once nothing is writing to it.")
+            return record
+
+        return checked
+
+    def _contents(self) -> list[Any]:
+        groups = self._files().items()
+        return [(name, [path.name for path in group], paths.digests(group, self.root)) for name, group in groups]
+
+    def _files(self) -> dict[str, list[Path]]:
+        """The files to split, or else those for training and those for validation, by the names that they were given."""
+        settings = self.settings
+        check(settings)
+        if settings.dataset:
+            from hillstep.tasks.gpt.corpus import hub
+
+            return {settings.dataset: hub.fetch(settings, self._cache / "downloads")}
+        if settings.file:
+            return {settings.file: paths.require("file", settings.file, self.root)}
+        if not (settings.train_file and settings.validation_file):
+            if found := paths.standard_library():
+                return {"Python's standard library": found}
+            raise UserError("This Python has no source files to use as the demo corpus. Name text in corpus.file.")
+        # A folder or glob may well take in the files of a later split, which belong to that split alone.
+        groups: dict[str, list[Path]] = {}
+        taken = set(self._test_files())
+        for key, name in (("validation_file", settings.validation_file), ("train_file", settings.train_file)):
+            group = [path for path in paths.require(key, name, self.root) if path not in taken]
+            if not group:
+                raise UserError(
+                    f"corpus.{key} names only files that another split has too ({name}). "
+                    "Name separate text for each, or use corpus.file and hillstep will split it."
+                )
+            groups = {name: group} | groups
+            taken.update(group)
+        return groups
+
+    def _test_files(self) -> list[Path]:
+        return paths.expand(self.settings.test_file, self.root) if self.settings.test_file else []
+
+    def _documents(self, group: list[Path]) -> Documents:
+        # The user's own splits are all cut by one rule, however many files each has, or overlap would go unseen.
+        return Documents(group, self.settings.text_column, whole=not self._own_splits and len(group) >= MANY_FILES)
+
+    def _shown(self, path: Path) -> str:
+        root = self.root.resolve()
+        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+
+def _builder() -> Any:
+    if find_spec("tokenizers") is None:
+        raise UserError("Preparing text needs the `gpt` extra. Run `uv sync --extra gpt` or install 'hillstep[gpt]'.")
+    from hillstep.tasks.gpt.corpus import build
+
+    return build
