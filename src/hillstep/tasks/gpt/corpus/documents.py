@@ -50,15 +50,15 @@ class Documents:
                 raise UserError(f"{path}: cannot be read ({error}). Name a file that you can open.") from None
 
     def _read(self, path: Path) -> Iterator[str]:
-        if kind(path) not in _PARQUET | _JSON | _TABLES:
+        if _kind(path) not in _PARQUET | _JSON | _TABLES:
             yield from _text_file(path, LONGEST if self.whole else 2 * PASSAGE)
             return
-        rows = _parquet if kind(path) in _PARQUET else _json if kind(path) in _JSON else _table
+        rows = _parquet if _kind(path) in _PARQUET else _json if _kind(path) in _JSON else _table
         for text in rows(path, self.column):
             yield from [text] if len(text) <= LONGEST else _passages(io.StringIO(text, newline=""))
 
 
-def kind(path: Path) -> str:
+def _kind(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 

@@ -1,6 +1,7 @@
 """The `corpus` block of the config."""
 
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 from hillstep.errors import UserError
 
@@ -45,3 +46,11 @@ def check(settings: CorpusSettings) -> None:
     ]:
         if not valid:
             raise UserError(f"corpus.{key} is {getattr(settings, key)}. Give a number {wanted}.")
+
+
+def require_extra(module: str) -> None:
+    if find_spec(module) is None:
+        raise UserError(
+            f"Preparing text needs {module}, from the `gpt` extra. "
+            "Run `uv sync --extra gpt`, or `pip install 'hillstep[gpt]'`."
+        )

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.tasks import Prepared
-from hillstep.tasks.gpt.corpus import paths
+from hillstep.tasks.gpt.corpus import hub, paths
 from hillstep.tasks.gpt.corpus.documents import Documents
 from hillstep.tasks.gpt.corpus.progress import say
-from hillstep.tasks.gpt.corpus.settings import CorpusSettings, check
+from hillstep.tasks.gpt.corpus.settings import CorpusSettings, check, require_extra
 from hillstep.tasks.gpt.corpus.store import Corpus, Split, cached
 
 FORMAT = 1  # raise it when the same text and settings would give other tokens
@@ -24,7 +24,8 @@ class Source:
 
     def __init__(self, settings: CorpusSettings, root: Path) -> None:
         self.settings, self.root = settings, root
-        self._cache = files.cache_folder(root) / "corpus"
+        self._tokens = files.cache_folder(root) / "corpus" / "tokens"
+        self._downloads = self._tokens.with_name("downloads")
         self._own_splits = bool(settings.train_file or settings.validation_file or settings.test_file)
         self.demo = not (settings.file or settings.dataset or self._own_splits)
 
@@ -37,10 +38,12 @@ class Source:
 
     def inputs(self) -> dict[str, str]:
         """A fingerprint of the content of each training and validation file; one in all for many files."""
+        if self.settings.dataset:
+            return {self.settings.dataset: files.digest(self._contents())}
         found = {}
         for name, group in self._files().items():
             digests = paths.digests(group, self.root)
-            if len(group) >= MANY_FILES or self.settings.dataset:
+            if len(group) >= MANY_FILES:
                 found[name] = files.digest(digests)
             else:
                 found |= {self._shown(path): value for path, value in zip(group, digests, strict=True)}
@@ -50,7 +53,7 @@ class Source:
         """The raw text, which an idea must not read. The demo's is the code that every Python process runs."""
         settings = self.settings
         if settings.dataset:
-            return [self._cache / "downloads"]
+            return [self._downloads]
         found = []
         for name in filter(None, (settings.file, settings.train_file, settings.validation_file, settings.test_file)):
             place = paths.locate(name, self.root).resolve()
@@ -62,7 +65,8 @@ class Source:
     def prepare(self) -> Corpus:
         folder, record = self._prepared()
         settings = self.settings
-        named = settings.dataset or settings.file or f"{settings.train_file} and {settings.validation_file}"
+        own = settings.file or f"{settings.train_file} and {settings.validation_file}"
+        named = self._pin() if settings.dataset else own
         about = "The source of Python's standard library, as a demo: any program can read it, so none is truly held out"
         facts = {"Corpus": f"{about if self.demo else named}."} | record["facts"]
         return Corpus(
@@ -85,15 +89,16 @@ class Source:
         if self._own_splits and not self.settings.test_file:
             raise UserError("There is no test split. Name its text in corpus.test_file.")
         prepared, record = self._prepared()
-        build = _builder()
+
+        def make(draft: Path) -> dict[str, Any]:
+            build = _builder()
+            if name := self.settings.test_file:
+                return build.own_test(draft, self._documents(paths.require("test_file", name, self.root)), prepared)
+            documents = self._documents(*self._files().values())
+            return build.held_back_test(draft, documents, prepared, record["test"]["bytes"])
+
         folder = prepared.with_name(f"{prepared.name}-test-{files.digest(self.test_fingerprint())[:12]}")
-        if self.settings.test_file:
-            documents = self._documents(paths.require("test_file", self.settings.test_file, self.root))
-            made = cached(folder, lambda draft: build.own_test(draft, documents, prepared))
-        else:
-            documents, total = self._documents(*self._files().values()), record["test"]["bytes"]
-            made = cached(folder, self._steady(lambda draft: build.held_back_test(draft, documents, prepared, total)))
-        split = Split.restore(folder, made)
+        split = Split.restore(folder, cached(folder, self._steady(make)))
         if split.left_out:
             say(
                 f"{split.left_out:,} documents of {self.settings.test_file} are also in the training or validation "
@@ -110,7 +115,7 @@ class Source:
             return (build.from_own_splits if self._own_splits else build.from_one_source)(draft, *parts, settings)
 
         choices = [settings.text_column, settings.vocab_size, settings.held_out_share, float(settings.held_out_mb)]
-        folder = self._cache / "tokens" / files.digest([FORMAT, choices, self._contents()])[:16]
+        folder = self._tokens / files.digest([FORMAT, choices, self._contents()])[:16]
         return folder, cached(folder, self._steady(make))
 
     def _steady(self, make: Callable[[Path], dict[str, Any]]) -> Callable[[Path], dict[str, Any]]:
@@ -125,18 +130,22 @@ class Source:
 
         return checked
 
+    def _pin(self) -> hub.Pin:
+        check(self.settings)
+        return hub.pin(self.settings, self._downloads)
+
     def _contents(self) -> list[Any]:
+        if self.settings.dataset:
+            return [(shard.name, shard.checksum) for shard in self._pin().shards]
         groups = self._files().items()
         return [(name, [path.name for path in group], paths.digests(group, self.root)) for name, group in groups]
 
     def _files(self) -> dict[str, list[Path]]:
-        """The files to split, or else those for training and those for validation, by the names that they were given."""
+        """The files to split, or else those for training and those for validation, by the names they were given."""
         settings = self.settings
         check(settings)
         if settings.dataset:
-            from hillstep.tasks.gpt.corpus import hub
-
-            return {settings.dataset: hub.fetch(settings, self._cache / "downloads")}
+            return {settings.dataset: hub.download(self._pin(), self._downloads)}
         if settings.file:
             return {settings.file: paths.require("file", settings.file, self.root)}
         if not (settings.train_file and settings.validation_file):
@@ -169,9 +178,8 @@ class Source:
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
 
-def _builder() -> Any:
-    if find_spec("tokenizers") is None:
-        raise UserError("Preparing text needs the `gpt` extra. Run `uv sync --extra gpt` or install 'hillstep[gpt]'.")
+def _builder() -> ModuleType:
+    require_extra("tokenizers")
     from hillstep.tasks.gpt.corpus import build
 
     return build
