@@ -71,6 +71,17 @@ class Compositions(Sequence["Composition"]):
     def __repr__(self) -> str:
         return f"<Compositions of {len(self):,} rows>"
 
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, np.ndarray]]:
+        return Compositions, (self.numbers, self.amounts)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Pass `isinstance(..., tuple)`: matminer's `featurize_many` refuses any other immutable sequence.
+
+        A real subclass of tuple would have to make every `Composition` in advance.
+        """
+        return tuple
+
     def formula(self, row: int) -> Formula:
         sites = zip(self.numbers[row].tolist(), self.amounts[row].tolist(), strict=True)
         return tuple(site for site in sites if site[0])

@@ -22,6 +22,8 @@ Property = str | Mapping[str, float]
 
 # Magpie tables with a list on each line.
 _NOT_SCALAR = {"IonizationEnergies", "OxidationStates"}
+# Numbers in pymatgen's records that are bookkeeping, or are there for a handful of elements only.
+_NOT_PROPERTIES = {"Atomic no", "Atomic mass no", "Max oxidation state", "Min oxidation state"}
 
 
 def _folder(package: str) -> Path:
@@ -75,7 +77,7 @@ def _magpie_names() -> tuple[str, ...]:
 def _pymatgen_keys() -> dict[str, str]:
     """The keys of pymatgen's numeric properties, by their names as attributes of `Element`."""
     keys = {key for record in records().values() for key, value in record.items() if isinstance(value, int | float)}
-    return {key if key == "X" else key.lower().replace(" ", "_"): key for key in sorted(keys - {"Atomic no"})}
+    return {key if key == "X" else key.lower().replace(" ", "_"): key for key in sorted(keys - _NOT_PROPERTIES)}
 
 
 def property_names() -> tuple[str, ...]:
@@ -116,6 +118,15 @@ def filled(values: np.ndarray) -> np.ndarray:
 @cache
 def _named_table(name: str) -> np.ndarray:
     return filled(tabulated(name))
+
+
+@cache
+def outer_electrons() -> np.ndarray:
+    """Electrons outside the closed shells: 3 for Ga and the f block, 8 for Fe, 12 for Zn."""
+    column = tabulated("Column").copy()
+    column[2] = 2  # helium
+    column[113:] = range(13, 19)  # Magpie's table ends at copernicium
+    return np.where(column > 12, column - 10, column)
 
 
 def table(prop: Property) -> np.ndarray:

@@ -29,7 +29,7 @@ def parse(text: str) -> Formula:
     for symbol, amount in written.items():
         if symbol not in numbers:
             raise unknown_symbol(min(written.keys() - numbers.keys(), key=lambda s: (s == "T", text.find(s))), text)
-        if amount:
+        if amount:  # a series of formulas often starts from an explicit zero
             amounts[numbers[symbol]] = amounts.get(numbers[symbol], 0.0) + amount
     return canonical(amounts)
 

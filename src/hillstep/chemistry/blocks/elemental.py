@@ -16,6 +16,7 @@ MAGPIE_PROPERTIES = (
     *("GSvolume_pa", "GSbandgap", "GSmagmom", "SpaceGroupNumber"),
 )
 MAGPIE_STATS = ("minimum", "maximum", "range", "mean", "avg_dev", "mode")
+ORBITALS = ("s", "p", "d", "f")
 
 FAMILIES = {
     "hydrogen": "H",
@@ -55,6 +56,7 @@ def stoichiometry(compositions: Compositions) -> Columns:
     return {
         "element_count": compositions.present.sum(axis=1).astype(float),
         **{f"norm_{p}": weighted.total(fractions**p) ** (1 / p) for p in (2, 3, 5, 7, 10)},
+        "formula_atoms": weighted.total(compositions.amounts),
         "largest_fraction": fractions.max(axis=1),
         "smallest_fraction": fractions.min(axis=1),
     }
@@ -122,13 +124,13 @@ def periodic_families(compositions: Compositions, families: Collection[str] = tu
     Elements of one family stand in for each other in a structure, so a family's share of the atoms carries what was
     learnt from common elements over to rare ones.
 
-    Source: the periodic table; Deml et al. (2016) use the share of transition metals.
+    Source: the periodic table; Deml et al., Phys. Rev. B 93 (2016), use the share of transition metals.
     """
     return {f"family_{name}": compositions.fraction_of(FAMILIES[name]) for name in chosen(families, FAMILIES, "family")}
 
 
 @block
-def valence_orbitals(compositions: Compositions, orbitals: Collection[str] = ("s", "p", "d", "f")) -> Columns:
+def valence_orbitals(compositions: Compositions, orbitals: Collection[str] = ORBITALS) -> Columns:
     """Valence orbitals
 
     Whether the valence electrons are s, p, d or f, and how full those shells are, sets the character and width of the
@@ -138,7 +140,7 @@ def valence_orbitals(compositions: Compositions, orbitals: Collection[str] = ("s
     """
     valence = compositions.statistic("NValence")
     columns = {}
-    for orbital in chosen(orbitals, ("s", "p", "d", "f"), "orbital"):
+    for orbital in chosen(orbitals, ORBITALS, "orbital"):
         electrons, holes = compositions.statistic(f"N{orbital}Valence"), compositions.statistic(f"N{orbital}Unfilled")
         columns[f"valence_{orbital}_share"] = weighted.ratio(electrons, valence)
         columns[f"valence_{orbital}_filling"] = weighted.ratio(electrons, electrons + holes)
