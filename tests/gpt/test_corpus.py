@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 
 from hillstep.errors import UserError
 from hillstep.tasks.gpt.corpus import CorpusSettings, Source, paths
+from hillstep.tasks.gpt.corpus.splits import Index, divide
 
 Tokenizer = pytest.importorskip("tokenizers").Tokenizer
 
@@ -129,6 +130,23 @@ def test_many_text_files_are_split_by_file(tmp_path):
     assert text.private() == [tmp_path / "books"]
 
 
+def test_links_are_followed_once_and_their_targets_are_private(root):
+    save(root / "more" / "b.jsonl", stories(10, 1))
+    (root / "data").mkdir()
+    (root / "data" / "a.jsonl").symlink_to((root / "all.jsonl").rename(root / "blob"))
+    (root / "data" / "more").symlink_to(root / "more")
+    (root / "data" / "loop").symlink_to(root / "data")
+    text = source(root, file="data")
+    assert sorted(document for split in read_all(text) for document in split) == sorted(stories(200) + stories(10, 1))
+    assert text.private() == [root / "data", root / "blob", root / "more" / "b.jsonl"]
+
+
+def test_a_long_document_does_not_leave_a_held_out_split_nearly_empty():
+    index = Index(np.arange(30, dtype="u8"), np.array([10, 9000, *[1000] * 28], "u4"))
+    train, validation, test = divide(index, 0.1, 4e6)
+    assert (index.size(validation), index.size(test), index.size(train)) == (9010, 3000, 25000)
+
+
 def test_the_tokenizer_is_lossless_and_no_text_becomes_bos(root):
     corpus = source(root, file="all.jsonl").prepare()
     tokenizer = Tokenizer.from_file(str(corpus.tokenizer))
@@ -159,7 +177,7 @@ def test_overlap_between_own_splits_is_named_and_left_out(tmp_path, capsys):
     text = source(tmp_path, **OWN)
     assert read_all(text) == [texts[:97], texts[97:110], texts[110:]]
     warnings = " ".join(text.prepare().prepared.warnings)
-    assert "3 documents of train.jsonl are also in validation.jsonl" in warnings and texts[97][:20] in warnings
+    assert "3 documents of train.jsonl that validation.jsonl has too" in warnings and texts[97][:20] in warnings
     assert text.test().left_out == 2
     assert "2 documents of test.jsonl" in capsys.readouterr().err
 
@@ -237,7 +255,6 @@ def test_a_missing_extra_is_explained(root):
 def test_text_that_changes_while_it_is_read_is_refused(root, monkeypatch):
     from hillstep.tasks.gpt.corpus import build
 
-    divide = build.divide
     monkeypatch.setattr(build, "divide", lambda *args: save(root / "all.jsonl", stories(199)[::-1]) or divide(*args))
     with pytest.raises(UserError, match="changed while"):
         source(root, file="all.jsonl").prepare()

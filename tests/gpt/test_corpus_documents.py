@@ -53,6 +53,10 @@ def test_rows_in_any_format(tmp_path, name, data):
     assert read(tmp_path, name, data) == TEXTS
 
 
+def test_a_stray_nul_does_not_make_a_file_binary(tmp_path):
+    assert read(tmp_path, "a.txt", f"{PROSE}\0") == [f"{PROSE}\0"]
+
+
 def test_half_a_surrogate_pair_becomes_a_replacement_character(tmp_path):
     assert read(tmp_path, "a.jsonl", r'{"text": "a \ud83d b \ud83e\udd8a"}') == ["a \ufffd b 🦊"]
 
@@ -80,8 +84,9 @@ def test_passages_add_up_to_the_text(tmp_path, gap):
         ("a.txt", PROSE.encode() + "café".encode("cp1252"), "line 5 is not in the encoding"),
         ("a.txt", parquet(text=TEXTS), "not text in UTF-8"),
         ("a.txt", ("Жил-был старик со своею старухой у синего моря.\n" * 20).encode("cp1251"), "Save it as UTF-8"),
+        ("a.txt", ("日本語のテキストです。これは試験です。" * 30).encode("shift_jis"), "Save it as UTF-8"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_files_are_named_with_the_cause(tmp_path, name, data, message):
     with pytest.raises(UserError, match=f"{name}: .*{message}"):

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.tasks.gpt.corpus.documents import Documents
-from hillstep.tasks.gpt.corpus.progress import size
+from hillstep.tasks.gpt.corpus.progress import count, size
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings
 from hillstep.tasks.gpt.corpus.splits import Index, divide, scan
 from hillstep.tasks.gpt.corpus.store import Split
@@ -52,17 +52,19 @@ def from_one_source(folder: Path, documents: Documents, settings: CorpusSettings
     index = _scan(documents, "corpus")
     if (distinct := len(index.distinct())) < 3:
         raise UserError(
-            f"The corpus is too small to split: {size(index.sizes.sum())} in {distinct} distinct "
-            f"document{'s' * (distinct > 1)}, and each of the three splits needs its own. Add more text."
+            f"The corpus is too small to split: {size(index.sizes.sum())} in {count(distinct, 'distinct document')}, "
+            "and each of the three splits needs its own. Add more text."
         )
     masks = divide(index, settings.held_out_share, settings.held_out_mb * 1e6)
     train, validation, test = (Selection(documents, index, mask) for mask in masks)
     record = _encode(folder, train, validation, settings, "held_out_share")
     _save(folder / "test.npy", np.flatnonzero(test.chosen))
-    record["facts"]["Test"] = f"{size(test.bytes)} in {test.chosen.sum():,} documents, not tokenised until the test."
+    record["facts"]["Test"] = (
+        f"{size(test.bytes)} in {count(test.chosen.sum(), 'document')}, not tokenised until the test."
+    )
     if copies := len(index.keys) - distinct:
         record["facts"]["Duplicates"] = (
-            f"{copies:,} documents are copies of others. Copies stay on one side, and a held-out one is scored once."
+            f"{count(copies, 'repeated document')}. Copies stay on one side, and a held-out one is scored once."
         )
     return record | {"test": {"fingerprint": files.digest(test.keys.tolist()), "bytes": test.bytes}}
 
@@ -85,8 +87,8 @@ def from_own_splits(folder: Path, training: Documents, held_out: Documents, sett
     if shared.any():
         example = next(iter(Selection(training, index, shared)))
         record["warnings"].append(
-            f"{shared.sum():,} documents of {settings.train_file} are also in {settings.validation_file}, and were "
-            f"left out of training. The first begins {example.strip()[:60]!r}."
+            f"Left out of training: {count(shared.sum(), 'document')} of {settings.train_file} that "
+            f"{settings.validation_file} has too. The first begins {example.strip()[:60]!r}."
         )
     if not scored.all():
         record["warnings"].append(
@@ -120,7 +122,7 @@ def _scan(documents: Documents, name: str) -> Index:
     index = scan(documents, f"Reading the {name}")
     if not len(index.keys):
         first, others = documents.paths[0], len(documents.paths) - 1
-        where = f"{first} or the {others:,} files with it" if others else first
+        where = f"{first} or the {count(others, 'file')} with it" if others else first
         raise UserError(f"The {name} is empty: there is no text in {where}. Add text, or name other files.")
     return index
 
@@ -143,7 +145,7 @@ def _encode(
     }
 
     facts = {
-        label: f"{size(split.bytes)} in {split.documents:,} documents, {split.tokens:,} tokens."
+        label: f"{size(split.bytes)} in {count(split.documents, 'document')}, {split.tokens:,} tokens."
         for label, split in zip(("Training", "Validation"), splits.values(), strict=True)
     }
     facts["Tokenizer"] = (
@@ -160,7 +162,7 @@ def _encode(
         )
     if skipped := sorted(train.documents.passed_over | validation.documents.passed_over):
         names = ", ".join(path.name for path in skipped[:3]) + ", ..." * (len(skipped) > 3)
-        warnings.append(f"{len(skipped):,} files are not text and were passed over: {names}")
+        warnings.append(f"Passed over as not text: {count(len(skipped), 'file')} ({names}).")
     record = {"vocab_size": vocab_size, "bos": tokenizer.token_to_id(BOS), "facts": facts, "warnings": warnings}
     return record | {name: split.record() for name, split in splits.items()}
 

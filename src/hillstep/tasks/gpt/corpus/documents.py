@@ -16,7 +16,8 @@ LONGEST = 1_000_000  # characters in a document; a longer one is cut into passag
 PASSAGE = 6_000  # about as many characters lie between two cuts
 
 _HEAD = 2**22  # bytes that decide a file's encoding
-_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
+_UNMARKED = ["utf_16_le", "utf_16_be"]  # without a NUL to show for it, any two-byte encoding would pass as these
 _PARQUET = {".parquet", ".pq"}
 _JSON = {".jsonl", ".ndjson", ".json"}
 _TABLES = {".csv", ".tsv", ".xlsx"}
@@ -104,12 +105,13 @@ def _encoding(head: bytes) -> str:
     invalid = text.count("\ufffd") - head.count("\ufffd".encode())
     foreign = len(text) - len(text.encode("ascii", "ignore"))
     # UTF-8 with a few bad bytes is still UTF-8. Read as anything else, all its accents would be garbled unnoticed.
-    if "\0" not in text[:1024] and invalid <= (len(head) == _HEAD) + foreign // 2:
+    if text.count("\0") <= 1 + len(text) // 100 and invalid <= (len(head) == _HEAD) + foreign // 2:
         return "utf-8-sig"
 
     from charset_normalizer import from_bytes
 
-    match = from_bytes(head, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+    encodings = _ENCODINGS + _UNMARKED if b"\0" in head else _ENCODINGS
+    match = from_bytes(head, cp_isolation=encodings, preemptive_behaviour=False).best()
     if match is None or "\0" in str(match):
         raise (_NotText if b"\0" in head else UserError)(
             "not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, "

@@ -21,15 +21,18 @@ def locate(name: str, root: Path) -> Path:
 
 
 def expand(name: str, root: Path) -> list[Path]:
-    """The files that a file, folder or glob names, sorted. Hidden files and the workspace's runs are no text."""
+    """The files that a file, folder or glob names, sorted and each once, without hidden files or the workspace's runs.
+
+    Links keep their own names, since the name tells the format and a download cache's blobs have none.
+    """
     path = locate(name, root)
     if path.is_file():
-        return [path.resolve()]
+        return [path]
     pattern = os.path.expanduser(name)  # noqa: PTH111
     matches = [path] if path.is_dir() else [root / match for match in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
-    runs = files.cache_folder(root).parent.resolve()
-    found = {file.resolve() for match in matches for file in _walk(match, ["__pycache__"])}
-    return sorted(file for file in found if not file.is_relative_to(runs))
+    named = sorted(file for match in matches for file in _walk(match, ["__pycache__"]))
+    runs = files.cache_folder(root).parent
+    return sorted({file.resolve(): file for file in named if runs in path.parents or runs not in file.parents}.values())
 
 
 def require(key: str, name: str, root: Path) -> list[Path]:
@@ -58,8 +61,13 @@ def _walk(path: Path, skipped: Collection[str]) -> Iterator[Path]:
     if path.is_file():
         yield path
         return
-    for folder, folders, names in os.walk(path, onerror=_unreadable, followlinks=False) if path.is_dir() else ():
-        folders[:] = [name for name in folders if not name.startswith(".") and name not in skipped]
+    seen = set()
+    for folder, folders, names in os.walk(path, onerror=_unreadable, followlinks=True) if path.is_dir() else ():
+        if (real := Path(folder).resolve()) in seen:  # links can form a loop
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith(".") and name not in skipped)
         yield from (file for name in names if not name.startswith(".") and (file := Path(folder, name)).is_file())
 
 

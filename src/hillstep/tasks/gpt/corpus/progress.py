@@ -8,12 +8,16 @@ from contextlib import contextmanager
 SECONDS_BETWEEN_LINES = 30
 
 
-def size(count: float) -> str:
+def size(amount: float) -> str:
     """A number of bytes, for people."""
     for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if count >= scale:
-            return f"{count / scale:,.1f} {unit}"
-    return f"{count:.0f} bytes"
+        if amount >= scale:
+            return f"{amount / scale:,.1f} {unit}"
+    return f"{amount:.0f} bytes"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def say(line: str) -> None:
@@ -32,9 +36,9 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], o
 
     done, last = 0, time.monotonic()
 
-    def advance(count: int) -> None:
+    def advance(amount: int) -> None:
         nonlocal done, last
-        done += count
+        done += amount
         if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
             last = time.monotonic()
             say(f"{label}: {size(done)}" + (f" of {size(total)}" if total else ""))

@@ -11,7 +11,7 @@ from hillstep.errors import UserError
 from hillstep.tasks import Prepared
 from hillstep.tasks.gpt.corpus import hub, paths
 from hillstep.tasks.gpt.corpus.documents import Documents
-from hillstep.tasks.gpt.corpus.progress import say
+from hillstep.tasks.gpt.corpus.progress import count, say
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings, check, require_extra
 from hillstep.tasks.gpt.corpus.store import Corpus, Split, cached
 
@@ -59,7 +59,8 @@ class Source:
             place = paths.locate(name, self.root).resolve()
             whole = place.is_dir() and not self.root.resolve().is_relative_to(place)
             found += [place] * whole
-            found += [path for path in paths.expand(name, self.root) if not (whole and path.is_relative_to(place))]
+            targets = (path.resolve() for path in paths.expand(name, self.root))
+            found += [path for path in targets if not (whole and path.is_relative_to(place))]
         return found
 
     def prepare(self) -> Corpus:
@@ -88,6 +89,7 @@ class Source:
         """The test split, tokenised on first need."""
         if self._own_splits and not self.settings.test_file:
             raise UserError("There is no test split. Name its text in corpus.test_file.")
+        contents = self._contents()
         prepared, record = self._prepared()
 
         def make(draft: Path) -> dict[str, Any]:
@@ -98,16 +100,16 @@ class Source:
             return build.held_back_test(draft, documents, prepared, record["test"]["bytes"])
 
         folder = prepared.with_name(f"{prepared.name}-test-{files.digest(self.test_fingerprint())[:12]}")
-        split = Split.restore(folder, cached(folder, self._steady(make)))
+        split = Split.restore(folder, self._cached(folder, make, contents))
         if split.left_out:
             say(
-                f"{split.left_out:,} documents of {self.settings.test_file} are also in the training or validation "
-                f"split, and are left out of the test; {split.documents:,} remain."
+                f"Left out of the test: {count(split.left_out, 'document')} of {self.settings.test_file} that the "
+                f"training or validation split has too. That leaves {split.documents:,}."
             )
         return split
 
     def _prepared(self) -> tuple[Path, dict[str, Any]]:
-        settings = self.settings
+        settings, contents = self.settings, self._contents()
 
         def make(draft: Path) -> dict[str, Any]:
             build = _builder()
@@ -115,20 +117,19 @@ class Source:
             return (build.from_own_splits if self._own_splits else build.from_one_source)(draft, *parts, settings)
 
         choices = [settings.text_column, settings.vocab_size, settings.held_out_share, float(settings.held_out_mb)]
-        folder = self._tokens / files.digest([FORMAT, choices, self._contents()])[:16]
-        return folder, cached(folder, self._steady(make))
+        folder = self._tokens / files.digest([FORMAT, choices, contents])[:16]
+        return folder, self._cached(folder, make, contents)
 
-    def _steady(self, make: Callable[[Path], dict[str, Any]]) -> Callable[[Path], dict[str, Any]]:
-        """`make`, refusing its result if the text changed under it: its passes would then disagree about the split."""
+    def _cached(self, folder: Path, make: Callable[[Path], dict[str, Any]], contents: list[Any]) -> dict[str, Any]:
+        """Keeps nothing if the text changed under `make`, whose passes would then disagree about the split."""
 
         def checked(draft: Path) -> dict[str, Any]:
-            before = self._contents()
             record = make(draft)
-            if self._contents() != before:
+            if self._contents() != contents:
                 raise UserError("The corpus changed while it was being read. Try again once nothing is writing to it.")
             return record
 
-        return checked
+        return cached(folder, checked)
 
     def _pin(self) -> hub.Pin:
         check(self.settings)
@@ -154,16 +155,16 @@ class Source:
             raise UserError("This Python has no source files to use as the demo corpus. Name text in corpus.file.")
         # A folder or glob may well take in the files of a later split, which belong to that split alone.
         groups: dict[str, list[Path]] = {}
-        taken = set(self._test_files())
+        taken = {path.resolve() for path in self._test_files()}
         for key, name in (("validation_file", settings.validation_file), ("train_file", settings.train_file)):
-            group = [path for path in paths.require(key, name, self.root) if path not in taken]
+            group = [path for path in paths.require(key, name, self.root) if path.resolve() not in taken]
             if not group:
                 raise UserError(
                     f"corpus.{key} names only files that another split has too ({name}). "
                     "Name separate text for each, or use corpus.file and hillstep will split it."
                 )
             groups = {name: group} | groups
-            taken.update(group)
+            taken.update(path.resolve() for path in group)
         return groups
 
     def _test_files(self) -> list[Path]:
@@ -174,8 +175,7 @@ class Source:
         return Documents(group, self.settings.text_column, whole=not self._own_splits and len(group) >= MANY_FILES)
 
     def _shown(self, path: Path) -> str:
-        root = self.root.resolve()
-        return str(path.relative_to(root) if path.is_relative_to(root) else path)
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
 
 
 def _builder() -> ModuleType:

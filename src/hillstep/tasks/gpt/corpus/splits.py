@@ -29,9 +29,10 @@ class Index:
         return chosen
 
     def take(self, positions: np.ndarray, limit: float) -> np.ndarray:
-        """The first of these documents, and as many after it as fit in `limit` bytes."""
-        count = np.searchsorted(np.cumsum(self.sizes[positions], dtype=np.int64), limit, side="right")
-        return self.mask(positions[: max(1, int(count))])
+        """The first of these documents that fit in `limit` bytes, and one more if they fill less than half of it."""
+        totals = np.cumsum(self.sizes[positions], dtype=np.int64)
+        count = max(np.searchsorted(totals, limit, side="right"), np.searchsorted(totals, limit / 2) + 1)
+        return self.mask(positions[:count])
 
     def size(self, chosen: np.ndarray) -> int:
         return int(self.sizes.sum(where=chosen, dtype=np.int64))
