@@ -20,7 +20,8 @@ class FormulaError(ValueError):
 
 _NUMBER = r"(?:\d+(?:\.\d+)?|\.\d+)"
 _AMOUNT = r"(?:[1-9][0-9]*+(?:\.[0-9]++)?+|0\.[0-9]++)?+"
-_SOLVENT = r"(?:[HD]2O|NH3|\((?:[HD]2O|NH3)\))(?=$|[·.+-])"
+_MOLECULE = r"(?:[HD]2O2?|NH3|HCl|HF|C\d?H\d[CHNOSl\d]*)"
+_SOLVENT = rf"(?:{_MOLECULE}|\({_MOLECULE}\))(?=$|[·.+-])"
 _ANION = r"(O|S|Se|Te|F|Cl|Br|I)(?![a-z])"
 
 # Most formulas need no rewriting: symbols and positive amounts, with one level of brackets at most.
@@ -39,7 +40,7 @@ _PHASE = r"^(?:[α-ω]['′]*|alpha|beta|gamma|delta|epsilon|kappa|[achmnoprtw]|
 _STATE = r"\s*\((?:s|l|g|aq|cr)\)$"
 
 # Where a dot, a slash or a space could equally be part of an amount or the start of another compound.
-_SOLVATE = re.compile(rf"(?:(?<![\d.])[1-9]\d*\.|[A-Za-z)] )[\d.]+{_SOLVENT}")
+_SOLVATE = re.compile(rf"(?<=[A-Za-z)\]}}])(?:[1-9]\d*[./]| )[\d.]+{_SOLVENT}")
 _DOUBLE_SALT = re.compile(rf"{_ANION}[\d.]*?\)?(?<![\d.])(?:[1-9]\d*)?[./][1-9]\d*(?=[A-Z]).*\1(?![a-z])")
 # Fe203, CaAl204: the last amount has a zero in the middle, and all the others are small.
 INNER_ZERO = re.compile(r"(?:(?!O(?![a-z]))[A-Z][a-z]?[1-9]?)*(?!O(?![a-z]))[A-Z][a-z]?[1-9]0[1-9]\d?")
@@ -49,6 +50,7 @@ _REFUSALS = (
     (r"%", "a percentage may be by weight or by atom; write atomic amounts, as in Fe70Co30"),
     (r"\((?:I{1,3}|IV|VI{0,3})\)", "'{}' is likely an oxidation state; leave it out"),
     (r"[+-](?=$|[)\]}])|\^", "'{}' marks a charge or an isotope; leave it out"),
+    (rf"(?<![\d.])[01]·\d++(?!{_SOLVENT})|\d·\d+(?:[A-Z][a-z]?)?$", "'{}' likely holds a decimal point; write '.'"),
     (r",", "elements that share a site need amounts, as in (Mg0.9Fe0.1)2SiO4"),
     (rf"\({_NUMBER}\)", "'{}' may be an amount, a site label or an uncertainty; write the amount alone"),
     (r"\d*\.\d*\.\d+", "'{}' has two dots; write a hydrate or an adduct with '·', as in CaSO4·0.5H2O"),
@@ -89,8 +91,8 @@ def _plain_characters(text: str) -> str:
     if found := re.search(r"[₀-₉][0-9]|[\d₀-₉][¼-¾⅐-⅞]", text):  # these would run together into one number
         raise FormulaError(f"'{found[0]}' is ambiguous; write one plain number, or '·' between compounds")
     text = unicodedata.normalize("NFKC", text).translate(_MARKS)
-    text = re.sub(r"_\{([^{}]*)\}", r"\1", text)
-    text = re.sub(r"</?sub>|\$|_(?=\d)|(?<=[\w)\]])@(?=[A-Z(])", "", text)
+    text = re.sub(r"(?<!\d)_\{([^{}]*)\}", r"\1", text)
+    text = re.sub(r"</?sub>|\$|(?<!\d)_(?=\d)|(?<=[\w)\]])@(?=[A-Z(])", "", text)
     text = re.sub(_STATE, "", re.sub(_PHASE, "", " ".join(text.split())))
     if not text:
         raise FormulaError("the formula is empty")
@@ -106,16 +108,15 @@ def _refuse_letters(text: str) -> None:
     """Name the first run of letters that is no element: an amount left as a variable, or a wrong symbol."""
     text = re.sub(r"(?<=\d)e[+-]?\d", "", text)
     for word in re.findall(r"[A-Z][a-z]*|[a-zα-ωΔ]+", text):
-        if word in atomic_numbers() or word in ("D", "T"):
-            continue
-        variable = re.fullmatch(r"([A-Z][a-z]?)?([xyzn]|d|delta|[α-ωΔ])", word)
-        if variable and variable[1] in (None, *atomic_numbers()) and re.search("[A-Z]", text):
-            raise FormulaError(f"the amount {variable[2]} is not a number; write its value")
-        raise unknown_symbol(word, text)
+        if word not in atomic_numbers() and word not in ("D", "T"):
+            raise unknown_symbol(word, text)
 
 
 def unknown_symbol(symbol: str, text: str) -> FormulaError:
-    """The refusal of a symbol, with the likely spelling if only the capitals are wrong."""
+    """The refusal of letters that are no element, with the likely spelling if only the capitals are wrong."""
+    variable = re.fullmatch(r"([A-Z][a-z]?)?([xyzn]|d|delta|[α-ωΔ])", symbol)
+    if variable and variable[1] in (None, *atomic_numbers()) and re.search("[A-Z]", text):
+        return FormulaError(f"the amount {variable[2]} is not a number; write its value")
     if symbol == "T":
         if "TI" in text:
             return FormulaError("TI is likely Ti or Tl; write the one that is meant")
@@ -197,8 +198,6 @@ def _check_zeros(text: str) -> None:
     """A zero is a mistyped O unless the formula shows otherwise, as `Fe95Co05` and `La1Sr0MnO3` do."""
     if re.fullmatch(r"(?:[A-Z][a-z]?\d+){2,}", text) and sum(map(int, re.findall(r"\d+", text))) in (1, 100):
         return
-    if re.search(r"(?<![\d.])0·\d", text):
-        raise FormulaError("'·' is likely a decimal point here; write '.'")
     has_oxygen = re.search(r"O(?![a-z])", text)
     has_decimals = re.search(r"\.\d", text)
     for found in re.finditer(r"(?<![\d.])0(?!\.\d)(\d?)", text):
@@ -216,6 +215,8 @@ def _join_parts(text: str) -> str:
     for term in terms:
         share, rest = _coefficient(term) if len(terms) > 1 else ("", term)
         parts = [_coefficient(part) for part in rest.split("·")]
+        if len(terms) == len(parts) == 1 and parts[0][0]:
+            raise FormulaError("a number comes first; write each amount after its element: Cu70Zn30, not 70Cu30Zn")
         groups.append("(" + "".join(f"({formula}){count}" for count, formula in parts) + f"){share}")
     return "".join(groups)
 

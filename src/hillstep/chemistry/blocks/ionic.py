@@ -40,7 +40,6 @@ def charge_balance(compositions: Compositions) -> Columns:
         "highest": ions.common_states()[:, -1:],
         "common": ions.common_states(),
         "closed_shell": ions.closed_shell_states(),
-        "known": ions.known_states()[:, :4],
     }.items():
         net = ions.net_charge(compositions, anion, states)
         columns[f"charge_net_{name}"] = net
