@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -51,3 +52,10 @@ def digest(value: Any) -> str:
 def cache_folder(root: Path) -> Path:
     """Where a workspace keeps what can be made again: prepared data, tokens, compiled kernels."""
     return root / "runs" / ".cache"
+
+
+@cache
+def code_digest() -> str:
+    """A fingerprint of hillstep's own code."""
+    package = Path(__file__).parent
+    return digest({path.relative_to(package).as_posix(): file_digest(path) for path in package.rglob("*.py")})

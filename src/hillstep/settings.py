@@ -1,0 +1,102 @@
+"""The config blocks that every task shares. A task's own blocks stand beside the task."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from hillstep.errors import UserError
+
+
+@dataclass
+class TaskSettings:
+    _target_: str = ""
+    name: str | None = None
+    description: str | None = None
+
+
+@dataclass
+class RunSettings:
+    name: str | None = None  # the run to act on, in place of the current one
+
+
+@dataclass
+class Autoresearch:
+    metric: str | None = None  # None lets the task choose
+    seed: int = 0
+
+    # Limits on each run of an idea's code. None lets the task, and the machine, set them.
+    trial_seconds: float | None = None
+    memory_gb: float | None = None
+
+    # Stop rules. 0 means no limit.
+    max_iterations: int = 100
+    patience: int = 20
+    validation_patience: int = 5
+    max_hours: float = 0
+    target_score: float | None = None
+    stop_rule: dict[str, Any] | None = None
+
+    # For tasks whose score is a single number.
+    baseline_repeats: int = 3
+    noise: float | None = None  # a score's standard deviation between seeds, if it is already known
+    confirm: bool = True
+
+    def __post_init__(self) -> None:
+        for key in ("seed", "max_iterations", "patience", "validation_patience", "max_hours", "noise"):
+            if not (getattr(self, key) or 0) >= 0:
+                raise UserError(f"autoresearch.{key} is {getattr(self, key)}. It must be 0 or more.")
+        for key in ("trial_seconds", "memory_gb", "baseline_repeats"):
+            if getattr(self, key) is not None and not getattr(self, key) > 0:
+                raise UserError(f"autoresearch.{key} is {getattr(self, key)}. It must be more than 0.")
+        if self.baseline_repeats == 1 and self.noise is None:
+            raise UserError(
+                "One run of the baseline cannot measure noise. Set autoresearch.baseline_repeats to 2 or more, "
+                "or give the noise that you measured earlier as autoresearch.noise."
+            )
+
+
+@dataclass
+class Logging:
+    results_file: str = "results.tsv"  # relative to the run's folder
+    ideas_file: str = "ideas.tsv"
+
+    def __post_init__(self) -> None:
+        if not (self.results_file.endswith(".tsv") and self.ideas_file.endswith(".tsv")):
+            raise UserError("logging.results_file and logging.ideas_file must end in .tsv.")
+        if self.results_file == self.ideas_file:
+            raise UserError("logging.results_file and logging.ideas_file name the same file. Give each its own.")
+
+
+@dataclass
+class LauncherSettings:
+    _target_: str = ""
+
+
+# `dict` marks a block whose keys are the arguments of its `_target_`.
+BLOCKS: dict[str, type] = {
+    "task": TaskSettings,
+    "run": RunSettings,
+    "autoresearch": Autoresearch,
+    "logging": Logging,
+    "agent": dict,
+    "launcher": LauncherSettings,
+}
+
+# What may change during a run. Everything else decides scores, and is frozen at the baseline.
+CHANGEABLE = (
+    "run",
+    "agent",
+    "launcher",
+    "logging",
+    "task.description",
+    "autoresearch.trial_seconds",
+    "autoresearch.memory_gb",
+    "autoresearch.max_iterations",
+    "autoresearch.patience",
+    "autoresearch.validation_patience",
+    "autoresearch.max_hours",
+    "autoresearch.target_score",
+    "autoresearch.stop_rule",
+)
+
+# Settings in shared blocks that only make sense for the task that they were written for.
+TASK_BOUND = ("metric", "target_score", "trial_seconds", "noise")

@@ -1,0 +1,33 @@
+"""Keeps text from outside (a title, a formula, an idea's output) from becoming anything but text."""
+
+import unicodedata
+
+_INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+def printable(text: str) -> str:
+    """Without terminal escapes or other invisible controls. Line breaks and tabs stay."""
+    if text.isprintable():
+        return text
+    return "".join(" " if c not in "\n\t" and unicodedata.category(c) in _INVISIBLE else c for c in text)
+
+
+def one_line(text: str, limit: int = 1000) -> str:
+    """Printable, on one line, and at most `limit` characters."""
+    text = " ".join(printable(text[: 10 * limit]).split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def cell(text: str) -> str:
+    """A cell that a spreadsheet will not run as a formula. A plain number stays as it is."""
+    text = one_line(text)
+    signed_number = text[1:].replace(".", "", 1).isdigit() and text[0] in "+-"
+    return f"'{text}" if text.startswith(("=", "+", "-", "@")) and not signed_number else text
+
+
+def number(value: float | None) -> str:
+    return "" if value is None else f"{value:.6g}"
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
