@@ -1,9 +1,11 @@
 """Inside the confined process: give up access, call the entry point and say why it failed."""
 
+import faulthandler
 import importlib
 import os
 import pkgutil
 import resource
+import signal
 import sys
 import traceback
 from pathlib import Path
@@ -31,6 +33,7 @@ def run(order: dict[str, Any]) -> NoReturn:
 
     try:
         linux.be_expendable()
+        faulthandler.register(signal.SIGUSR1, all_threads=False)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if resource.getrlimit(resource.RLIMIT_FSIZE)[0] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_FILE_BYTES, MAX_FILE_BYTES))

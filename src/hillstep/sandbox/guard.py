@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Audit event -> for each path that it changes, the positions of the path and of the folder that it is relative to.
-_CHANGES = {
+_CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.chmod": [(0, 2)],
     "os.link": [(0, 2), (1, 3)],
     "os.mkdir": [(0, 2)],

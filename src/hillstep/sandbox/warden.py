@@ -101,6 +101,8 @@ def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits)
             return explain(os.waitstatus_to_exitcode(status)), peak
         now = time.monotonic()
         if now > deadline:
+            os.kill(pid, signal.SIGUSR1)  # has the child log where it is
+            time.sleep(POLL_SECONDS)
             return f"the idea timed out after {limits.seconds:g} s. {limits.advice}", peak
         if now > next_census:
             peak, next_census = max(peak, family.memory()), now + POLL_SECONDS

@@ -73,7 +73,7 @@ class Candidate(Protocol):
     size: int | None  # None has the loop count the idea's code
     fingerprint: str | None  # equal fingerprints are known to score alike; None where that cannot be known
 
-    def glimpses(self) -> Iterator[Measurement]:
+    def glimpses(self, seed: int) -> Iterator[Measurement]:
         """Partial measurements with losses, cheapest first, on which a clear loser can be dropped. May be empty."""
 
     def measure(self, seed: int) -> Measurement:
@@ -84,7 +84,7 @@ class Candidate(Protocol):
 
 
 class Task(Protocol):
-    """Config names one by `task._target_`. Making one must be cheap: it reads no data."""
+    """Config names one by `task._target_`. Making one must be cheap: it reads no data before `prepare`."""
 
     blocks: ClassVar[Mapping[str, type]]  # its top-level config blocks, and the dataclass that validates each
     editable: ClassVar[str]  # the workspace folder that the researcher edits

@@ -1,0 +1,76 @@
+"""All that a fresh researcher needs for the next idea, within a fixed size however long the run."""
+
+from collections.abc import Sequence
+
+from hillstep.loop import idea
+from hillstep.loop.run import Run
+from hillstep.loop.state import Trial
+from hillstep.loop.stopping import trials_since_keep
+from hillstep.text import count, number, one_line
+
+MAX_BYTES = 6000
+PLATEAU = 6  # trials without a keep after which small variations are unlikely to pay
+
+
+def brief(run: Run) -> str:
+    for entries in (12, 9, 6, 4, 3, 2, 1):
+        text = _write(run, entries)
+        if len(text.encode()) < MAX_BYTES:
+            return text
+    ending = f"\n\n{run.decision().word}"
+    return text.encode()[: MAX_BYTES - len(ending) - 1].decode(errors="ignore") + ending
+
+
+def _write(run: Run, entries: int) -> str:
+    state, goal, decision = run.state, run.state.goal, run.decision()
+    facts = [f"- {label}: {one_line(fact, 220)}" for label, fact in state.started.facts.items()]
+    direction = "Lower" if goal.minimize else "Higher"
+    rule = (
+        f"{direction} {goal.score} wins. An idea is kept if it beats the best beyond noise, "
+        f"or is no worse with a tenth fewer {goal.size}."
+    )
+    sections = {
+        f"# Run {run.name}": [one_line(run.description, 500), rule, *facts],
+        f"## {run.task.editable}/idea.py": [run.task.contract],
+    }
+    if best := state.best:
+        notes = idea.Notes.parse(run.history.read_each([best.idea.commit], idea.NOTES)[0])
+        audit = f", {goal.validation} {number(best.verdict.validation)}" if goal.validation else ""
+        sections[f"## Best: trial {best.number}, {best.idea.title}"] = [
+            f"{goal.score} {number(best.score)}{audit}, {best.verdict.size} {goal.size}.",
+            one_line(notes.sections.get(idea.HYPOTHESIS, ""), 60 * entries),
+        ]
+    lost = [trial for trial in state.trials if not trial.kept]
+    near = [trial for trial in lost if trial.verdict.ground == "noise" and (trial.verdict.gain or 0) > 0]
+    near = sorted(near, key=lambda trial: trial.verdict.gain or 0)[-min(entries, 3) :]
+    recent = [trial for trial in lost[-entries:] if trial not in near]
+    older = [trial for trial in lost[-4 * entries : -entries] if trial not in near]
+    sections |= {
+        _heading("Kept", state.keeps, entries): [_entry(trial) for trial in state.keeps[-entries:]],
+        "## Near misses, worth combining (`hillstep show N` gives the code)": [_entry(trial) for trial in near],
+        _heading("Not kept", lost, entries): [_entry(trial, hypothesis=True) for trial in recent],
+        "## Also tried": ["; ".join(one_line(trial.idea.title, 50) for trial in older)] if older else [],
+        "## Next": [_advice(run), f"{decision.reason}.", decision.word],
+    }
+    return "\n\n".join("\n".join([heading, *lines]) for heading, lines in sections.items() if lines)
+
+
+def _heading(name: str, trials: Sequence[Trial], entries: int) -> str:
+    return f"## {name}" + (f" (the latest of {len(trials)})" if len(trials) > entries else "")
+
+
+def _entry(trial: Trial, hypothesis: bool = False) -> str:
+    line = f"- {trial.number}. {one_line(trial.idea.title, 70)}: {one_line(trial.verdict.reason, 160)}."
+    said_already = trial.idea.hypothesis == trial.idea.title
+    return line + (f" It argued: {one_line(trial.idea.hypothesis, 110)}" if hypothesis and not said_already else "")
+
+
+def _advice(run: Run) -> str:
+    if run.state.best is None:
+        return "There is no baseline yet: run `hillstep train` on the idea as it stands."
+    if (idle := trials_since_keep(run.state)) >= PLATEAU:
+        return (
+            f"{count(idle, 'trial')} have brought no keep. Leave small variations: bring in a mechanism that no "
+            "trial has used, combine near misses, or simplify."
+        )
+    return "Build on the best, and test one hypothesis at a time."

@@ -1,0 +1,118 @@
+"""A run's own bare git repository: one commit and one ref for each trial.
+
+It uses git's plumbing only, with no user config, so hooks, signing and a missing `user.name` have no effect, and
+the user's HEAD, index and files are never touched.
+"""
+
+import io
+import json
+import os
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from hillstep import files
+from hillstep.errors import UserError
+
+
+class GitError(OSError):
+    pass
+
+
+@dataclass(frozen=True)
+class History:
+    path: Path
+    folder: str  # the editable folder: commits hold the idea under it, as the workspace does
+
+    def commit(self, trial: int, idea: Mapping[str, bytes], title: str, parent: str | None) -> str:
+        if not self.path.exists():
+            with files.staged(self.path) as draft:
+                _git("init", "--bare", "--quiet", "--template=", "--initial-branch=main", draft)
+        ref = f"refs/trials/{trial}"
+        self._unlock(ref)
+        stream = [
+            f"commit {ref}\nmark :1\ncommitter hillstep <hillstep@localhost> {int(time.time())} +0000\n".encode(),
+            _data(f"{title}\n\nTrial {trial} of run {self.path.parent.name}.\n".encode()),
+            f"from {parent}\n".encode() if parent else b"",
+            b"deleteall\n",
+        ]
+        for name, content in idea.items():
+            quoted = json.dumps(f"{self.folder}/{name}", ensure_ascii=False)
+            stream += [f"M 100644 inline {quoted}\n".encode(), _data(content)]
+        stream.append(b"\nget-mark :1\ndone\n")
+        return self._git("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream)).decode().strip()
+
+    def read(self, commit: str) -> Mapping[str, bytes]:
+        """The idea's files at a commit."""
+        tree = f"{commit}:{self.folder}"
+        entries = [line.split("\t", 1) for line in self._git("ls-tree", "-rz", tree).decode().split("\0") if line]
+        blobs = self._blobs([description.split()[2] for description, _ in entries])
+        return {name: blob for (_, name), blob in zip(entries, blobs, strict=True)}
+
+    def read_each(self, commits: Sequence[str], name: str) -> list[bytes]:
+        """One file at each of many commits."""
+        return self._blobs([f"{commit}:{self.folder}/{name}" for commit in commits])
+
+    def missing(self, commits: Sequence[str]) -> list[str]:
+        """Those of these commits that do not resolve."""
+        answers = self._git("cat-file", "--batch-check", stdin="".join(f"{c}\n" for c in commits).encode())
+        return [line.split()[0] for line in answers.decode().splitlines() if line.endswith("missing")]
+
+    def diff(self, old: str, new: str) -> str:
+        """The change in the code."""
+        return self._git("diff", old, new, "--", f":(exclude){self.folder}/idea.md").decode(errors="replace")
+
+    def point(self, ref: str, commit: str) -> None:
+        self._unlock(ref)
+        self._git("update-ref", ref, commit)
+
+    def mirror(self, root: Path, run: str) -> None:
+        """Copies the trials into the workspace's repository, where there is one and it can be written to."""
+        if not (root / ".git").exists():
+            return
+        branch, trials = f"refs/heads/hillstep/{run}", f"refs/hillstep/{run}"
+        git = ("-C", str(root), "-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always")
+        fetch = (*git, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+        with suppress(GitError):
+            # The branch is forced only while it ends in a commit of ours, so that one of the user's is never lost.
+            ours = b"hillstep" in _git(*git, "for-each-ref", "--format=%(committername)", branch)
+            refspecs = [f"+refs/trials/*:{trials}/*", f"{'+' * ours}refs/heads/main*:{branch}*"]
+            _git(*fetch, "--no-recurse-submodules", self.path, *refspecs)
+
+    def _unlock(self, ref: str) -> None:
+        """The workspace's lock is held, so any lock of git's was left by a killed process."""
+        for name in (ref, "HEAD"):
+            (self.path / f"{name}.lock").unlink(missing_ok=True)
+
+    def _blobs(self, names: Sequence[str]) -> list[bytes]:
+        stream = io.BytesIO(self._git("cat-file", "--batch", stdin="".join(f"{n}\n" for n in names).encode()))
+        blobs = []
+        for name in names:
+            size = stream.readline().split()[-1]
+            if not size.isdigit():
+                raise GitError(f"{name} is missing from {self.path}")
+            blobs.append(stream.read(int(size) + 1)[:-1])
+        return blobs
+
+    def _git(self, *arguments: str, stdin: bytes = b"") -> bytes:
+        return _git(f"--git-dir={self.path}", "-c", "core.fsync=committed,reference", *arguments, stdin=stdin)
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
+
+
+def _git(*arguments: str | Path, stdin: bytes = b"") -> bytes:
+    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key == "GIT_EXEC_PATH"}
+    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    try:
+        # In its own session, git finishes its few milliseconds of work and frees its locks even if we are killed.
+        done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, env=env, start_new_session=True)
+    except FileNotFoundError:
+        raise UserError("git is not installed, or not on the PATH. hillstep keeps every trial in it.") from None
+    if done.returncode:
+        raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout

@@ -1,0 +1,92 @@
+"""The test split, which is opened once."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from hillstep import config, files
+from hillstep.errors import Crash, UserError
+from hillstep.loop.events import Tested
+from hillstep.loop.run import Run
+from hillstep.loop.state import Trial
+from hillstep.tasks import Measurement
+
+
+class NoTestSplit(UserError):
+    pass
+
+
+@dataclass(frozen=True)
+class Result:
+    trial: Trial
+    tested: Tested
+    stored: bool  # from an earlier opening
+
+
+def open_test(run: Run, name: str | None = None, reopen: bool = False, output: Path | None = None) -> Result:
+    """Scores a trial, the best by default. Asking again gives the stored result; any other opening takes `reopen`."""
+    trial = run.trial(name)
+    if trial.verdict.status == "crash":
+        raise UserError(f"Trial {trial.number} crashed, so it cannot be tested.")
+    if output:
+        _check_output(run, output)
+    split = run.task.test_fingerprint()
+    tested = next((t for t in reversed(run.state.tests) if t.trial == trial.number and split in (None, t.split)), None)
+    result = Result(trial, tested or _open(run, trial, split, reopen), stored=bool(tested))
+    if output:
+        if not _predictions(run, result.tested).exists():
+            with files.staged(_predictions(run, result.tested)) as draft:
+                _score(run, trial, draft)
+        files.write(output, _predictions(run, result.tested).read_bytes())
+    return result
+
+
+def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
+    if split is None:
+        raise NoTestSplit("There is no test split yet. Put the test file where the config names it, then try again.")
+    openings = [(each.name, t) for each in Run.all(run.root) for t in each.state.tests if t.split == split]
+    earlier = [(run.name, t) for t in run.state.tests] or ([] if run.task.demo else openings)
+    if earlier and not reopen:
+        name, tested = earlier[0]
+        raise UserError(
+            f"The test split was already opened, for trial {tested.trial} of run {name}. Choosing between several "
+            "test scores makes the chosen one look better than it is. To open it again all the same, pass --reopen: "
+            "the report will say so."
+        )
+    draft = run.folder / ".test-predictions.csv"  # no one sees these before the journal has counted the opening
+    try:
+        measurement = _score(run, trial, draft)
+        tested = Tested(
+            trial=trial.number,
+            score=measurement.score,
+            split=split,
+            opening=len(openings) + 1,
+            trials_before=len(run.state.trials),
+            details=measurement.details,
+        )
+        run.append(tested)
+        if draft.exists():
+            draft.replace(_predictions(run, tested))
+    finally:
+        files.remove(draft)
+    return tested
+
+
+def _score(run: Run, trial: Trial, output: Path) -> Measurement:
+    try:
+        with run.bench(trial) as bench:
+            return run.task.test(bench, output)
+    except Crash as crash:
+        raise UserError(
+            f"Trial {trial.number} failed on the test split, and no opening was counted: {crash}"
+        ) from crash
+
+
+def _predictions(run: Run, tested: Tested) -> Path:
+    return run.folder / f"test-predictions-{tested.trial}-{tested.split[:8]}.csv"
+
+
+def _check_output(run: Run, output: Path) -> None:
+    if output.suffix.lower() != ".csv" or output.is_dir():
+        raise UserError(f"--output must name a .csv file, which {output} is not.")
+    if output.exists() and any(Path(str(value)).name == output.name for _, value in config.flatten(run.config)):
+        raise UserError(f"{output} has the name of one of the run's data files. Write the predictions elsewhere.")

@@ -1,0 +1,199 @@
+"""Measures an idea against the best, as often as the rules in `verdict` ask, and gives the verdict."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import fmean
+
+from hillstep.errors import Crash
+from hillstep.loop import verdict as rules
+from hillstep.loop.events import Verdict
+from hillstep.loop.verdict import Gain, Noise, Pair
+from hillstep.settings import Autoresearch
+from hillstep.tasks import Candidate, Goal, Measurement
+
+SEEDS_PER_TRIAL = 20
+SEEDS_PER_RUN = 1_000_003
+
+
+@dataclass
+class Rival:
+    """An earlier keep. It is loaded only if it has to be measured again."""
+
+    trial: int
+    verdict: Verdict
+    load: Callable[[], Candidate]
+
+    @cached_property
+    def candidate(self) -> Candidate:
+        return self.load()
+
+
+@dataclass(frozen=True)
+class Contest:
+    trial: int
+    idea: Candidate
+    size: int
+    goal: Goal
+    settings: Autoresearch
+    best: Rival | None = None
+    record_holder: Rival | None = None  # the best score ever seen, which a simplification must match
+    repeats: Sequence[Sequence[float]] = ()  # the scores of each earlier trial, for the noise
+
+    def seeds(self, trial: int, start: int = 0) -> range:
+        """A trial's own seeds, which no other has seen. Those of "trial 0" are shared by the whole run."""
+        first = (self.settings.seed * SEEDS_PER_RUN + trial * SEEDS_PER_TRIAL) % 2**31
+        return range(first + start, first + SEEDS_PER_TRIAL)
+
+    @property
+    def simpler(self) -> bool:
+        return bool(self.best and rules.simpler(self.size, self.best.verdict.size or 0))
+
+
+def judge(contest: Contest) -> Verdict:
+    """Raises `Crash` if the idea cannot be scored."""
+    best = contest.best
+    if best is None:
+        verdict = _baseline(contest)
+    elif best.verdict.scores:
+        verdict = _by_repeats(contest, best)
+    else:
+        verdict = _by_pairs(contest, best)
+    if verdict.status == "keep":
+        verdict = _audit(contest, verdict)
+    return replace(verdict, size=contest.size, against=best.trial if best else None)
+
+
+def _measure(candidate: Candidate, seed: int) -> Measurement:
+    measurement = candidate.measure(seed)
+    score = measurement.score
+    if isinstance(score, bool) or not isinstance(score, int | float) or not math.isfinite(score):
+        raise Crash(f"the score is {score!r}, not a finite number")
+    return measurement
+
+
+def _baseline(contest: Contest) -> Verdict:
+    first = _measure(contest.idea, contest.seeds(0)[0])
+    verdict = Verdict("keep", "baseline", "the baseline", score=first.score, details=first.details)
+    if first.losses is not None:
+        return verdict
+    scores = [first.score]
+    for repeat in range(1, contest.settings.baseline_repeats):
+        scores.append(_measure(contest.idea, contest.seeds(-repeat)[0]).score)
+        if len(set(scores)) == 1 and len(scores) >= 3:  # two can agree by chance, on a coarse scale
+            break
+    noise = _noise(contest, scores).deviation
+    reason = f"the baseline; its score moves by {noise:.2g} between seeds" if noise else "the baseline; it has no noise"
+    return replace(verdict, reason=reason, score=fmean(scores), scores=scores)
+
+
+def _audit(contest: Contest, verdict: Verdict) -> Verdict:
+    audit = contest.idea.audit()
+    if audit is None:
+        return replace(verdict, validation=None if contest.goal.validation else verdict.score)
+    verdict = replace(verdict, validation=audit.score)
+    if contest.best and verdict.gain and verdict.gain >= rules.LEAK_GAIN:
+        gain = Gain(verdict.gain, verdict.uncertainty or 0.0)
+        shown = rules.paired_gain([_pair(audit, contest.best.candidate.audit())])
+        if rules.leaked(gain, shown):
+            reason = (
+                f"a leak: {gain} in cross-validation, but {shown} on validation. "
+                "The features carry something about the training labels that new rows lack"
+            )
+            return replace(verdict, status="discard", ground="leak", reason=reason)
+    return verdict
+
+
+def _verdict(contest: Contest, ground: str, gain: Gain, rival: Rival, remark: str = "") -> Verdict:
+    if ground == "simpler":
+        assert contest.best
+        remark = f", with {contest.size} {contest.goal.size} in place of {contest.best.verdict.size}"
+    elif ground == "noise" and gain.t <= -2:
+        ground, remark = "worse", ""
+    elif ground == "noise":
+        remark = remark or ", which is within noise"
+    status = "keep" if ground in ("better", "simpler") else "discard"
+    reason = f"{gain} than trial {rival.trial}{remark}" if gain.mean else f"equal to trial {rival.trial}{remark}"
+    return Verdict(status, ground, reason, gain=gain.mean, uncertainty=gain.error)
+
+
+# Tasks with a loss for each row: compare in pairs.
+
+
+def _pair(ours: Measurement | None, theirs: Measurement | None) -> Pair:
+    assert ours and theirs and ours.losses is not None and theirs.losses is not None
+    return ours.losses, theirs.losses
+
+
+def _pairs(contest: Contest, rival: Rival, seeds: Iterable[int]) -> Iterator[Pair]:
+    return (_pair(_measure(contest.idea, seed), rival.candidate.measure(seed)) for seed in seeds)
+
+
+def _by_pairs(contest: Contest, best: Rival) -> Verdict:
+    idea = contest.idea
+    if idea.fingerprint and idea.fingerprint == best.candidate.fingerprint:
+        reason = f"the same {contest.goal.size} as trial {best.trial}, once order, constants and copies are set aside"
+        return Verdict("discard", "same", reason, score=best.verdict.score, gain=0.0, uncertainty=0.0)
+    shared = contest.seeds(0)
+    for ours, theirs in zip(idea.glimpses(shared[0]), best.candidate.glimpses(shared[0]), strict=True):
+        gain = rules.paired_gain([_pair(ours, theirs)])
+        if gain.t <= rules.CLEAR_LOSS:
+            verdict = _verdict(contest, "worse", gain, best, ", so it left the race early and its score is an estimate")
+            score = (best.verdict.score or 0.0) + ours.score - theirs.score
+            return replace(verdict, score=score, estimated=True, details=ours.details)
+    first = _measure(idea, shared[0])
+    return replace(_race(contest, best), score=first.score, details=first.details)
+
+
+def _race(contest: Contest, best: Rival) -> Verdict:
+    shared, fresh = contest.seeds(0), contest.seeds(contest.trial)
+    through, gain = rules.race(_pairs(contest, best, shared), rules.SCREEN)
+    remark = ""
+    if through:
+        # The best was chosen on the shared seeds and may be lucky or unlucky on them, so both sides start again.
+        through, gain = rules.race(_pairs(contest, best, fresh), rules.CONFIRMATION)
+        if through:
+            return _verdict(contest, "better", gain, best, ", confirmed on fresh seeds")
+        remark = " on fresh seeds, which is within noise"
+    if not contest.simpler or gain.t <= -2:
+        return _verdict(contest, "noise", gain, best, remark)
+    holder = contest.record_holder or best
+    gain = rules.paired_gain(list(_pairs(contest, holder, fresh[: rules.NO_WORSE_REPEATS])))
+    return _as_simplification(contest, gain, holder)
+
+
+def _as_simplification(contest: Contest, gain: Gain, holder: Rival) -> Verdict:
+    if rules.no_worse(gain):
+        return _verdict(contest, "simpler", gain, holder)
+    return _verdict(contest, "noise", gain, holder, ", which is more than a simplification may lose")
+
+
+# Tasks with one number for a score: measure its noise by repeating.
+
+
+def _noise(contest: Contest, scores: Sequence[float]) -> Noise:
+    if contest.settings.noise is not None:
+        return Noise(contest.settings.noise, math.inf)
+    return Noise.pooled([*contest.repeats, scores])
+
+
+def _by_repeats(contest: Contest, best: Rival) -> Verdict:
+    seeds, holder = contest.seeds(contest.trial), contest.record_holder or best
+    first = _measure(contest.idea, seeds[0])
+    scores = [first.score]
+
+    def gain_over(rival: Rival, ours: Sequence[float]) -> Gain:
+        return rules.scalar_gain(ours, rival.verdict.scores, _noise(contest, scores), contest.goal.advantage)
+
+    promising = gain_over(best, scores).t > 1 or (contest.simpler and rules.no_worse(gain_over(holder, scores)))
+    if promising and contest.settings.confirm and _noise(contest, scores).deviation:
+        scores.append(_measure(contest.idea, seeds[1]).score)
+    gain = gain_over(best, scores)
+    if promising and gain.t >= _noise(contest, scores).critical_t and gain_over(best, scores[-1:]).mean > 0:
+        verdict = _verdict(contest, "better", gain, best, ", confirmed on a fresh seed" if scores[1:] else "")
+    elif promising and contest.simpler:
+        verdict = _as_simplification(contest, gain_over(holder, scores), holder)
+    else:
+        verdict = _verdict(contest, "noise", gain, best)
+    return replace(verdict, score=fmean(scores), scores=scores, details=first.details)

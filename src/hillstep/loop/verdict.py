@@ -1,0 +1,110 @@
+"""The rules that tell a gain from noise. Pure functions; docs/verdict.md gives their measured error rates."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+import numpy as np
+
+Pair = tuple[np.ndarray, np.ndarray]  # the idea's losses and its rival's, unit by unit, under one seed
+
+# After each further repeat: the t at or below which an idea is out, and the t from which it is through.
+SCREEN = ((0.0, 2.0), (0.25, 1.5), (1.0, 1.0))
+CONFIRMATION = ((-0.5, 3.5), (0.5, 3.0), (1.0, 2.5), (1.25, 2.25), (1.5, 2.25), (2.0, 2.0))
+CLEAR_LOSS = -3.0  # the t at which a glimpse is enough
+
+SIMPLER = 0.9  # the largest share of the best's size that counts as clearly simpler
+TOLERANCE = 0.005  # the most that a simplification may lose, however noisy the score
+NO_WORSE_REPEATS = 3
+
+LEAK_GAIN = 0.05
+FALSE_KEEPS = 0.015  # the one-sided level of the test on scalar scores
+
+
+@dataclass(frozen=True)
+class Gain:
+    """An improvement and its standard error, both as shares of the rival's error or score."""
+
+    mean: float
+    error: float
+
+    @property
+    def t(self) -> float:
+        if self.error:
+            return self.mean / self.error
+        return math.copysign(math.inf, self.mean) if self.mean else 0.0
+
+    def __str__(self) -> str:
+        direction = "better" if self.mean >= 0 else "worse"
+        return f"{abs(self.mean):.2%}{f' ± {self.error:.2%}' if self.error else ''} {direction}"
+
+
+def paired_gain(pairs: Sequence[Pair]) -> Gain:
+    """Repeats are averaged within each unit first. That shrinks the seeds' noise, but not the sample's."""
+    ours, theirs = np.mean(pairs, axis=0)
+    scale = theirs.mean() or ours.mean() or 1.0
+    differences = (theirs - ours) / scale
+    if np.abs(differences).max() < 1e-9:  # rounding, not evidence
+        return Gain(0.0, 0.0)
+    error = differences.std(ddof=1) / math.sqrt(len(differences)) if len(differences) > 1 else math.inf
+    return Gain(float(differences.mean()), float(error))
+
+
+def race(pairs: Iterable[Pair], bounds: Sequence[tuple[float, float]]) -> tuple[bool, Gain]:
+    """Takes repeats one by one, and no more than it needs. Returns whether the idea is through, and its gain."""
+    seen = []
+    for (out, through), pair in zip(bounds, pairs, strict=False):
+        seen.append(pair)
+        gain = paired_gain(seen)
+        if not out < gain.t < through:
+            break
+    return gain.t >= through, gain
+
+
+def simpler(size: int, best_size: int) -> bool:
+    return size <= SIMPLER * best_size
+
+
+def no_worse(gain: Gain) -> bool:
+    return gain.mean >= -min(gain.error, TOLERANCE)
+
+
+def leaked(cross_validation: Gain, validation: Gain) -> bool:
+    """A large gain of which validation shows next to nothing, by more than chance explains."""
+    shortfall = cross_validation.mean - validation.mean
+    return (
+        cross_validation.mean >= LEAK_GAIN
+        and validation.mean < cross_validation.mean / 4
+        and shortfall > 2.5 * math.hypot(cross_validation.error, validation.error)
+    )
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How far a scalar score moves between seeds."""
+
+    deviation: float
+    freedom: float  # degrees of freedom behind the estimate
+
+    @classmethod
+    def pooled(cls, repeats: Iterable[Sequence[float]]) -> "Noise":
+        """From every idea that was scored more than once."""
+        repeats = [scores for scores in repeats if len(scores) > 1]
+        freedom = sum(len(scores) - 1 for scores in repeats)
+        squares = sum((score - fmean(scores)) ** 2 for scores in repeats if len(set(scores)) > 1 for score in scores)
+        return cls(math.sqrt(squares / freedom), freedom)
+
+    @property
+    def critical_t(self) -> float:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.freedom, 1 - FALSE_KEEPS))
+
+
+def scalar_gain(
+    ours: Sequence[float], theirs: Sequence[float], noise: Noise, advantage: Callable[[float, float], float]
+) -> Gain:
+    scale = abs(fmean(theirs)) or 1.0
+    error = noise.deviation * math.sqrt(1 / len(ours) + 1 / len(theirs))
+    return Gain(advantage(fmean(ours), fmean(theirs)) / scale, error / scale)
