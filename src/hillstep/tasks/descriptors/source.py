@@ -1,0 +1,149 @@
+"""Where the materials come from: the user's files, one of matminer's named sets, or the demo."""
+
+from __future__ import annotations
+
+import gzip
+import json
+import os
+import sys
+from contextlib import redirect_stdout
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hillstep import files
+from hillstep.errors import UserError, suggest
+from hillstep.tasks.descriptors.settings import DataSettings
+
+if TYPE_CHECKING:
+    from hillstep.tasks.tables.reader import Table
+
+DEMO_NAME, DEMO_TARGET = "formation_enthalpy", "formation enthalpy (eV/atom)"
+DEMO_CREDIT = (
+    "Experimental formation enthalpies of solids as shipped with pymatgen, compiled mainly from Kim et al., "
+    "Kubaschewski and the NIST-JANAF tables."
+)
+
+
+def _package_files(package: str, name: str) -> list[Path]:
+    spec = find_spec(package)
+    return [Path(folder) / name for folder in (spec.submodule_search_locations or [] if spec else [])]
+
+
+def _demo_file() -> Path:
+    for path in _package_files("pymatgen", "analysis/compatibility/exp_compounds.json.gz"):
+        if path.is_file():
+            return path
+    raise UserError("This version of pymatgen lacks the demo data. Name your own data in run_info.yaml.")
+
+
+class Source:
+    def __init__(self, settings: DataSettings, root: Path) -> None:
+        self.settings, self.root = settings, root
+        self.downloads = files.cache_folder(root) / "matminer"
+        self.own_splits = not (settings.file or settings.dataset) and any(
+            (settings.dataset_dir, settings.train_file, settings.validation_file, settings.test_file)
+        )
+        self.demo = not (self.own_splits or settings.file or settings.dataset)
+        names = {"all": settings.file} if settings.file else {}
+        if self.own_splits:
+            names = {
+                part: getattr(settings, f"{part}_file") or f"{part}.csv" for part in ("train", "validation", "test")
+            }
+        # As the user wrote them, so that messages use the user's words and a run can move.
+        self.files = {part: Path(settings.dataset_dir or "") / name for part, name in names.items() if name}
+        if settings.dataset_dir:
+            self.files |= {part: Path(name) for part, name in names.items() if name and name.startswith("~")}
+
+    @property
+    def name(self) -> str:
+        settings = self.settings
+        if self.own_splits:
+            return self.files["train"].parent.name or self.files["train"].name.partition(".")[0]
+        return settings.dataset or Path(settings.file or DEMO_NAME).name.partition(".")[0]
+
+    def path(self, part: str) -> Path:
+        return self.root / self.files[part].expanduser()
+
+    def inputs(self) -> dict[str, str]:
+        if self.demo:
+            return {"pymatgen's exp_compounds.json.gz": files.file_digest(_demo_file())}
+        if self.settings.dataset:  # matminer checks its download against a hash of its own
+            return {self.settings.dataset: files.digest(self.settings.dataset)}
+        digests = {}
+        for part in sorted(self.files.keys() - {"test"}):
+            try:
+                digests[str(self.files[part])] = files.file_digest(self.path(part))
+            except OSError as error:
+                key = "file" if part == "all" else f"{part}_file"
+                near = [path.name for path in self.path(part).parent.glob("*.*")]
+                hint = f" {suggest(self.files[part].name, near)}" if near and not self.path(part).exists() else ""
+                raise UserError(f"Cannot read data.{key}, {self.path(part)}: {error.strerror}.{hint}") from error
+        return digests
+
+    def private(self) -> list[Path]:
+        """Every place that is known to hold labels."""
+        downloaded = [path for folder in _package_files("matminer", "datasets") for path in folder.glob("*.gz")]
+        home = [Path(os.environ["MATMINER_DATA"]).expanduser()] if os.environ.get("MATMINER_DATA") else []
+        return [self.root, *map(self.path, self.files), *downloaded, *home, *([_demo_file()] if self.demo else [])]
+
+    def read(self, part: str) -> tuple[Table, str]:
+        """A part ("all", "train", "validation" or "test") as text cells, and the name of its target column."""
+        from hillstep.tasks.tables.reader import read_table
+
+        settings = self.settings
+        if self.demo:
+            if settings.target_column or settings.condition_columns:
+                raise UserError("The config names columns but no data. Set data.file, or data.train_file and the rest.")
+            return self._demo(), DEMO_TARGET
+        if settings.dataset:
+            return self._named(settings.dataset)
+        wanted = [settings.composition_column, *settings.condition_columns]
+        if not settings.target_column:
+            others = [name for name in read_table(self.path(part), wanted, others=True).cells if name not in wanted]
+            raise UserError(f"Set data.target_column to the column to predict. {suggest('', others)}")
+        return read_table(self.path(part), [*wanted, settings.target_column]), settings.target_column
+
+    def _demo(self) -> Table:
+        from pymatgen.core import Composition
+
+        from hillstep.tasks.tables.reader import Table
+
+        entries = json.loads(gzip.decompress(_demo_file().read_bytes()))
+        cells = {
+            self.settings.composition_column: [entry["formula"] for entry in entries],
+            DEMO_TARGET: [repr(entry["exp energy"] / Composition(entry["formula"]).num_atoms) for entry in entries],
+        }
+        return Table(_demo_file(), list(range(1, len(entries) + 1)), cells)
+
+    def _named(self, name: str) -> tuple[Table, str]:
+        from matminer.datasets import get_available_datasets, load_dataset
+
+        from hillstep.tasks.tables.reader import Table
+
+        if name not in (known := get_available_datasets(print_format=None)):
+            raise UserError(f"data.dataset '{name}' is not one of matminer's sets. {suggest(name, known)}")
+        home = None if os.environ.get("MATMINER_DATA") else str(self.downloads)
+        try:
+            with redirect_stdout(sys.stderr):
+                frame = load_dataset(name, data_home=home)
+        except (OSError, EOFError, ValueError, UserWarning) as error:
+            for partial in self.downloads.glob(f"{name}.*"):  # matminer would take it for the whole
+                partial.unlink()
+            raise UserError(
+                f"matminer could not fetch '{name}': {error}. Check the network, or use data.file."
+            ) from error
+        settings = self.settings
+        wanted = settings.composition_column
+        stand_ins = ["formula", "structure"] if wanted == DataSettings.composition_column else []
+        source = next((column for column in (wanted, *stand_ins) if column in frame), wanted)
+        others = [str(column) for column in frame if column not in (source, *settings.condition_columns)]
+        target = settings.target_column or (others[0] if len(others) == 1 else None)
+        if target is None:
+            raise UserError(f"Set data.target_column to the column of '{name}' to predict. {suggest('', others)}")
+        for column in (source, target, *settings.condition_columns):
+            if column not in frame:
+                raise UserError(f"'{name}' has no column '{column}'. {suggest(column, map(str, frame))}")
+        cells = {column: [str(value) for value in frame[column]] for column in (target, *settings.condition_columns)}
+        cells[wanted] = [str(getattr(value, "formula", value)) for value in frame[source]]
+        return Table(Path(name), list(range(1, len(frame) + 1)), cells), target

@@ -1,0 +1,1 @@
+"""What tasks on tables share: reading, splitting, models, metrics and cross-validation."""

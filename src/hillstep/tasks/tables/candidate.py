@@ -1,0 +1,107 @@
+"""A table of features on trial: cross-validation on the training rows decides, and validation audits."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hillstep import files
+from hillstep.errors import Crash
+from hillstep.tasks import Measurement
+from hillstep.tasks.tables.columns import canonical
+from hillstep.tasks.tables.folds import deal
+from hillstep.tasks.tables.metrics import METRICS, all_scores
+from hillstep.tasks.tables.models import Model
+
+
+@dataclass(frozen=True)
+class Split:
+    features: np.ndarray  # (rows, columns)
+    target: np.ndarray  # numbers, or class indices
+    groups: np.ndarray  # a hash for each row. Rows of one group stay in one fold, and count as one piece of evidence
+
+
+class TableCandidate:
+    def __init__(
+        self,
+        train: Split,
+        held_out: Split,
+        names: list[str],
+        *,
+        model: Model,
+        metric: str,
+        folds: int,
+        memory: Path,
+        details: dict[str, Any],
+    ) -> None:
+        """`memory` is a folder of this candidate's own, where predictions are kept so that none is made twice."""
+        form = canonical(train.features, by_rank=model.is_trees)
+        if not form.columns:
+            raise Crash("every feature is constant, so there is nothing to learn from")
+        self.size: int | None = len(form.columns)
+        self.fingerprint: str | None = form.fingerprint
+        self.names = [names[column] for column in form.columns]
+        self.train = Split(train.features[:, form.columns], train.target, train.groups)
+        self.held_out = Split(held_out.features[:, form.columns], held_out.target, held_out.groups)
+        self.model, self.metric, self.folds, self.memory = model, METRICS[metric], folds, memory
+        self.details = details | {"columns_set_aside": len(names) - len(form.columns)}
+
+    def glimpses(self, seed: int) -> Iterator[Measurement]:
+        """Fold by fold, with each of the model's smaller forests."""
+        for trees in self.model.race_trees:
+            if trees < self.model.parameters.get("n_estimators", trees + 1):
+                for folds in range(1, self.folds + 1):
+                    yield self._measurement(self.train, *self.out_of_fold(seed, folds, trees), "cv")
+
+    def measure(self, seed: int) -> Measurement:
+        return self._measurement(self.train, *self.out_of_fold(seed, self.folds), "cv")
+
+    def audit(self) -> Measurement:
+        return self.held_out_score("val")
+
+    def held_out_score(self, prefix: str) -> Measurement:
+        return self._measurement(self.held_out, slice(None), self.held_out_predictions(), prefix)
+
+    def held_out_predictions(self) -> np.ndarray:
+        def predict() -> np.ndarray:
+            estimator = self.model.fit(self.train.features, self.train.target, seed=0)
+            if (importances := getattr(estimator, "feature_importances_", None)) is not None:
+                named = dict(zip(self.names, importances.tolist(), strict=True))
+                files.write(self.memory / "importances.json", json.dumps(named))
+            return self.model.predict(estimator, self.held_out.features)
+
+        return self._remembered("held-out", predict)
+
+    def out_of_fold(self, seed: int, folds: int, trees: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the first `folds` folds, and their predictions. The seed sets the folds and the model's own."""
+        train = self.train
+        fold_of = deal(train.groups, train.target, self.folds, seed)
+
+        def predict(fold: int) -> np.ndarray:
+            def fit_and_predict() -> np.ndarray:
+                inside = fold_of != fold
+                own_seed = (seed * self.folds + fold) % 2**32
+                estimator = self.model.fit(train.features[inside], train.target[inside], own_seed, trees)
+                return self.model.predict(estimator, train.features[~inside])
+
+            return self._remembered(f"seed-{seed}-fold-{fold}-trees-{trees or 'all'}", fit_and_predict)
+
+        rows = np.concatenate([np.flatnonzero(fold_of == fold) for fold in range(folds)])
+        return rows, np.concatenate([predict(fold) for fold in range(folds)])
+
+    def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        path = self.memory / f"{name}.npy"
+        if not path.exists():
+            with files.staged(path) as draft:
+                np.save(draft, compute())
+        return np.load(path)
+
+    def _measurement(self, split: Split, rows: np.ndarray | slice, predicted: np.ndarray, prefix: str) -> Measurement:
+        truth, group = split.target[rows], np.unique(split.groups[rows], return_inverse=True)[1]
+        losses = np.bincount(group, self.metric.losses(truth, predicted))
+        return Measurement(
+            self.metric.score(truth, predicted), losses, all_scores(truth, predicted, prefix) | self.details
+        )

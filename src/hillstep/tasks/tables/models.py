@@ -1,0 +1,119 @@
+"""The run's fixed model: any scikit-learn estimator, as the `model` block names it."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hillstep import workspace
+from hillstep.errors import Crash, UserError, suggest
+
+# A forest can vote 0 for the true class, and one such row would decide a log loss. So every model's probabilities
+# are mixed with this much of the uniform distribution. The order of rows and of classes is unchanged.
+SMOOTHING = 0.01
+_TREE_MODULES = (
+    "sklearn.tree",
+    "sklearn.ensemble._forest",
+    "sklearn.ensemble._gb",
+    "sklearn.ensemble._hist",
+    "lightgbm",
+    "xgboost",
+    "catboost",
+)
+
+
+class Model:
+    def __init__(self, block: Mapping[str, Any], classes: int, root: Path) -> None:
+        """`classes` is 0 for regression."""
+        self.parameters = {key: value for key, value in block.items() if key not in ("_target_", "classifier")}
+        self.race_trees: list[int] = self.parameters.pop("race_trees", None) or []
+        self.target = (classes and block.get("classifier")) or block.get("_target_")
+        self.make = workspace.locate(self.target, root)
+        self.classes = classes
+
+    def __str__(self) -> str:
+        parameters = ", ".join(f"{key}={value}" for key, value in self.parameters.items())
+        return f"{str(self.target).rpartition('.')[2]}({parameters})"
+
+    @property
+    def is_trees(self) -> bool:
+        return type(self.make(**self.parameters)).__module__.startswith(_TREE_MODULES)
+
+    def fit(self, features: np.ndarray, target: np.ndarray, seed: int, trees: int | None = None) -> Any:
+        estimator = self.make(**self.parameters | ({"n_estimators": trees} if trees else {}))
+        _set_every(estimator, "random_state", seed)
+        if "n_jobs" not in self.parameters and self.is_trees:
+            _set_every(estimator, "n_jobs", -1)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                # Trees read a column at a time, in single precision.
+                estimator.fit(np.asfortranarray(features, np.float32) if self.is_trees else features, target)
+        except (ValueError, ArithmeticError) as error:
+            raise Crash(f"the model could not be fitted: {error}") from error
+        if self.is_trees:
+            _set_every(estimator, "n_jobs", 1)  # threads would add up the trees' votes in any order
+        return estimator
+
+    def predict(self, estimator: Any, features: np.ndarray) -> np.ndarray:
+        if self.classes:
+            predicted = np.full((len(features), self.classes), SMOOTHING / self.classes)
+            predicted[:, estimator.classes_] += (1 - SMOOTHING) * estimator.predict_proba(features)
+        else:
+            predicted = np.ravel(estimator.predict(features))
+        if not np.isfinite(predicted).all():
+            raise Crash("the model's predictions are not all finite numbers; look for features of an extreme size")
+        return predicted
+
+    def check(self, target: np.ndarray) -> None:
+        """Fits a few rows of noise, so that a mistake in the `model` block is found before it can crash a trial."""
+        from sklearn.base import is_classifier
+
+        try:
+            valid = [*self.make().get_params(deep=False)]
+        except (TypeError, AttributeError):
+            valid = []
+        try:
+            estimator = self.make(**self.parameters)
+            if is_classifier(estimator) != bool(self.classes):
+                kind = "classifier" if self.classes else "regressor"
+                raise UserError(f"This target needs a {kind}, which {self.target} is not. Change model._target_.")
+            if not (isinstance(self.race_trees, list) and all(isinstance(n, int) and n > 0 for n in self.race_trees)):
+                raise UserError("model.race_trees must be a list of tree counts, such as [25, 100].")
+            target = target[:: max(1, len(target) // 100)]
+            if self.classes:
+                target = np.arange(len(target)) % self.classes
+            noise = np.random.default_rng(0).random((len(target), 40))
+            self.predict(self.fit(noise, target, 0, *self.race_trees[:1]), noise)
+        except (TypeError, ValueError, AttributeError, Crash) as error:
+            wrong = next((key for key in self.parameters if f"keyword argument '{key}'" in str(error)), None)
+            if wrong and wrong not in valid:
+                raise UserError(
+                    f"Unknown setting 'model.{wrong}'. {suggest(wrong, valid or self.parameters)}"
+                ) from error
+            raise UserError(f"The model {self} does not work: {error}") from error
+
+
+def _set_every(estimator: Any, name: str, value: int) -> None:
+    """Sets a parameter wherever the estimator, or a step inside it, has one of that name."""
+    estimator.set_params(**{key: value for key in estimator.get_params() if key.rpartition("__")[2] == name})
+
+
+def ridge(alpha: float = 1.0) -> Any:
+    from sklearn.linear_model import Ridge
+
+    return _standardised(Ridge(alpha=alpha))
+
+
+def logistic(alpha: float = 1.0) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    return _standardised(LogisticRegression(C=1 / alpha, max_iter=500))
+
+
+def _standardised(estimator: Any) -> Any:
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    return make_pipeline(StandardScaler(), estimator)
