@@ -1,0 +1,18 @@
+"""Researchers that hillstep drives by itself."""
+
+from typing import Protocol
+
+from hillstep.loop.idea import Files
+from hillstep.loop.run import Run
+
+
+class Agent(Protocol):
+    """Config names one by `agent._target_`. It is made with the run, and the block's other keys as keywords."""
+
+    name: str
+
+    def __init__(self, run: Run) -> None:
+        """Raises `UserError` if it cannot work on this run's task."""
+
+    def propose(self) -> Files | None:
+        """The next idea's files, written from the best; None when it has no idea left."""

@@ -1,0 +1,87 @@
+"""How results look. Standard output carries the result; notes along the way go to standard error."""
+
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hillstep.loop.run import Run
+from hillstep.loop.state import Trial
+from hillstep.text import number, one_line
+
+TAIL_LINES, TAIL_WIDTH = 15, 200
+
+
+@dataclass(frozen=True)
+class Output:
+    data: dict[str, Any]  # for --json
+    text: str
+    status: int = 0
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def shown(path: Path) -> str:
+    """A path as short as it can be typed from here."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def block(values: Mapping[str, Any]) -> str:
+    """`key: value` lines, made for grep."""
+    lines = {key: number(value) if isinstance(value, float) else one_line(str(value)) for key, value in values.items()}
+    return "\n".join(f"{key}: {line}" for key, line in lines.items() if values[key] is not None)
+
+
+def verdict_block(run: Run, trial: Trial) -> str:
+    goal, verdict, best = run.state.goal, trial.verdict, run.state.best
+    values = {
+        "run": run.name,
+        "trial": trial.number,
+        "title": trial.idea.title,
+        "commit": trial.idea.commit[:12],
+        "status": verdict.status,
+        "reason": verdict.reason,
+        goal.score: verdict.score,
+        **({goal.validation: verdict.validation} if goal.validation else {}),
+        goal.size.replace(" ", "_"): verdict.size,
+        f"best_{goal.score}": best and best.score,
+        "best_trial": best and best.number,
+    }
+    values |= {key: value for key, value in verdict.details.items() if key not in values}
+    log = run.log(trial.number)
+    text = block(values | {"seconds": verdict.seconds, "log": shown(log) if _has_output(log) else None})
+    return text + (log_tail(log) if verdict.status == "crash" else "")
+
+
+def log_tail(log: Path) -> str:
+    """The end of an idea's output, with each line marked so that none can pass for one of hillstep's."""
+    if not _has_output(log):
+        return ""
+    lines = [line for line in re.split(r"[\r\n]+", log.read_bytes()[-20_000:].decode(errors="replace")) if line.strip()]
+    return "".join(f"\nidea output> {one_line(line, TAIL_WIDTH)}" for line in lines[-TAIL_LINES:])
+
+
+def _has_output(log: Path) -> bool:
+    return log.is_file() and log.stat().st_size > 0
+
+
+def table_header(run: Run) -> str:
+    goal = run.state.goal
+    return _row("trial", "status", goal.score, "size", "idea")
+
+
+def table_row(trial: Trial) -> str:
+    verdict = trial.verdict
+    score = "" if verdict.score is None else f"{'~' * verdict.estimated}{verdict.score:#.5g}"
+    ending = {"simpler": "simpler", "same": "no change", "leak": "a leak", "crash": one_line(verdict.reason, 60)}
+    remark = ending.get(verdict.ground) or (verdict.gain is not None and f"{verdict.gain:+.1%}")
+    title = one_line(trial.idea.title, 64) + (f" ({remark})" if remark else "")
+    return _row(str(trial.number), verdict.status, score, str(verdict.size or ""), title)
+
+
+def _row(trial: str, status: str, score: str, size: str, title: str) -> str:
+    return f"{trial:>5}  {status:<7}  {score:>10}  {size:>5}  {title}"

@@ -1,0 +1,163 @@
+"""`train` and `run`: the commands that try ideas."""
+
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from hillstep import workspace
+from hillstep.cli import results
+from hillstep.cli.printing import Output, block, log_tail, note, shown, table_header, table_row, verdict_block
+from hillstep.errors import Crash, UserError
+from hillstep.loop import beginning, holdout, idea, iteration, working
+from hillstep.loop.idea import Files
+from hillstep.loop.run import Run
+from hillstep.loop.selection import Selection, select
+from hillstep.loop.state import Trial
+from hillstep.tasks import Bench
+from hillstep.text import count, number, one_line
+
+LONG_SECONDS = 45  # a trial that may outlast the patience of an agent's shell
+
+
+class Stopped(UserError):
+    decision = "STOP"
+
+
+def train(args: Namespace) -> Output:
+    if args.check:
+        return _check(select(args.root, args.overrides))
+    with workspace.lock(args.root):
+        selection = select(args.root, args.overrides)
+        if selection.run and (trial := iteration.recover(selection.run, note)):
+            if selection.run.state.best and working.has_untried_edits(selection.run, idea.read(selection.run.working)):
+                note("Your later edits have not been tried yet: run the command again.")
+            return _verdict(selection.run, trial)
+        run, standing = _open(selection, args)
+        if (decision := run.decision(args.after_test)).stop:
+            raise Stopped(
+                f"Run {run.name} has stopped: {decision.reason}. End it with `hillstep test` and `hillstep report`, "
+                "change the stop rule to go on, or start another run with `hillstep new`."
+            )
+        files = idea.with_hypothesis(standing, args.message) if args.message is not None else standing
+        notes = iteration.admit(run, files, args.again)
+        if selection.run is None:
+            _begin(run, files)
+        elif files != standing:
+            idea.write(run.working, files)
+        trial_number = iteration.submit(run, files, notes)
+        if (seconds := iteration.expected_seconds(run)) > LONG_SECONDS:
+            note(
+                f"Trial {trial_number} takes at least {seconds:.0f} s, and longer if it is good. It goes on if this "
+                "command is killed: run the command again to wait for the verdict. Ctrl-C cancels it."
+            )
+        return _verdict(run, iteration.finish(run, trial_number))
+
+
+def run(args: Namespace) -> Output:
+    from hillstep.agents.driver import drive, make_agent
+
+    progress = sys.stderr if args.json else sys.stdout
+    with workspace.lock(args.root):
+        selection = select(args.root, args.overrides)
+        if selection.run:
+            iteration.recover(selection.run, note)
+        run, standing = _open(selection, args)
+        agent = make_agent(run)
+        if selection.run is None:
+            idea.checked_notes(standing, run.task.editable)
+            _begin(run, standing)
+        beginning.adopt(run)
+        so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
+        print(f"run: {run.name}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
+        erase = "\r\x1b[K" if progress.isatty() else ""
+
+        def announce(trial: int) -> None:
+            if erase:
+                title = one_line(run.state.in_flight[trial].title, 48)
+                print(f"{trial:>5}  {'...':<26}  {title}", end="", file=progress, flush=True)
+
+        for trial in drive(run, agent, args.after_test, announce):
+            print(erase + table_row(trial), file=progress, flush=True)
+        print(file=progress)
+        return _conclude(run, args)
+
+
+def _open(selection: Selection, args: Namespace) -> tuple[Run, Files]:
+    """The run, drafted if it is new, and the idea that is waiting for it."""
+    if selection.run:
+        run = beginning.verify(selection, args.accept_upgrade)
+        return run, idea.read(run.working)
+    run = beginning.draft(selection)
+    return run, beginning.baseline(run)
+
+
+def _begin(run: Run, first_idea: Files) -> None:
+    standing = idea.read(run.working)
+    replaced = standing and idea.code_digest(standing) != idea.code_digest(first_idea)
+    beginning.begin(run, first_idea)
+    note(f"Starting run {run.name}" + (", from the shipped idea: the last run keeps its own." if replaced else "."))
+    for warning in run.state.started.warnings:
+        note(f"warning: {one_line(warning)}")
+
+
+def _verdict(run: Run, trial: Trial) -> Output:
+    decision = run.decision()
+    lines = [verdict_block(run, trial)]
+    if run.state.best and not trial.kept:
+        lines.append(
+            f"The best is still trial {run.state.best.number}; `hillstep restore {trial.number}` has this one."
+        )
+    data = {"run": run.name, **trial.as_dict(), "decision": decision.word, "decision_reason": decision.reason}
+    return Output(data, "\n".join([*lines, block({"progress": decision.reason}), decision.word]))
+
+
+def _check(selection: Selection) -> Output:
+    run = selection.run or beginning.draft(selection)
+    files = idea.read(run.working) if selection.run else beginning.baseline(run)
+    with tempfile.TemporaryDirectory(prefix="hillstep-") as folder:
+        bench = Bench(*(Path(folder).resolve() / name for name in ("idea", "artifacts", "idea.log")))
+        bench.artifacts.mkdir()
+        idea.write(bench.idea, files)
+        try:
+            data = {"run": run.name, "check": "passed", **run.task.check(bench)}
+        except Crash as crash:
+            raise UserError(f"The check failed: {one_line(str(crash))}{log_tail(bench.log)}") from crash
+        return Output(data, block(data) + log_tail(bench.log))
+
+
+def _conclude(run: Run, args: Namespace) -> Output:
+    state, decision = run.state, run.decision()
+    values: dict[str, object] = {"run": run.name}
+    if state.best is None:
+        note(verdict_block(run, state.trials[-1]))
+        values["ended"] = f"the baseline crashed. Mend {run.task.editable}/idea.py, then run the command again"
+    else:
+        values["ended"] = decision.reason if decision.stop else "the agent has no idea left"
+        values["best"] = f"trial {state.best.number}, {state.best.idea.title}"
+        values[state.goal.score] = f"{number(state.best.score)} (the baseline had {number(state.keeps[0].score)})"
+        if state.goal.validation:
+            values[state.goal.validation] = state.best.verdict.validation
+        values[state.goal.test] = _test(run, args)
+        values["idea"] = shown(run.working / "idea.py")
+    paths = results.write_report(run)
+    decision = run.decision() if not decision.stop else decision
+    data = {
+        "run": run.name,
+        "trials": [trial.as_dict() for trial in state.trials],
+        "best": state.best and state.best.number,
+        "test": state.tests[-1].score if state.tests else None,
+        **{name: str(path) for name, path in paths.items()},
+        "decision": decision.word,
+    }
+    text = block(values | {name: shown(path) for name, path in paths.items()})
+    return Output(data, f"{text}\n{decision.word}", status=0 if state.best else 1)
+
+
+def _test(run: Run, args: Namespace) -> float | str:
+    if not (args.test or run.task.demo or any(tested.trial == run.trial().number for tested in run.state.tests)):
+        return "not opened. When the research is over, `hillstep test` opens the test split, once"
+    try:
+        return holdout.open_test(run, reopen=args.reopen).tested.score
+    except UserError as error:  # the night's work still gets its report
+        return f"not scored. {error}"

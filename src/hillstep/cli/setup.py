@@ -1,0 +1,77 @@
+"""`init`, `prepare`, `new` and `restore`: getting ready for the next idea."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from hillstep import config, workspace
+from hillstep.cli.printing import Output, block, note, shown
+from hillstep.errors import UserError
+from hillstep.loop import beginning, iteration, working
+from hillstep.loop.selection import Selection, named_run, select
+from hillstep.loop.worker import make_task
+from hillstep.text import one_line
+
+
+def init(args: Namespace) -> Output:
+    root = Path(args.word or ".").expanduser().resolve()
+    tasks = config.task_classes(workspace.template()).values()
+    written, present = workspace.init(root, {task.editable: task.starter for task in tasks})
+    values = {
+        "workspace": str(root),
+        "written": f"{len(written)} files",
+        "left as they were": ", ".join(present) or None,
+    }
+    advice = "There, `hillstep run` runs the demo. For your own data, edit run_info.yaml first."
+    return Output({"workspace": str(root), "written": written, "present": present}, f"{block(values)}\n{advice}")
+
+
+def prepare(args: Namespace) -> Output:
+    selection = select(args.root, args.overrides)
+    prepared = make_task(selection.setup.config, args.root).prepare()
+    name = selection.run.name if selection.run else selection.new_name()
+    facts = block({"run": name} | {label.lower(): fact for label, fact in prepared.facts.items()})
+    return Output({"run": name, **vars(prepared)}, facts + _warnings(prepared.warnings))
+
+
+def new(args: Namespace) -> Output:
+    with workspace.lock(args.root):
+        selection = select(args.root, args.overrides)
+        if selection.run:
+            iteration.recover(selection.run, note)
+        run = beginning.draft(Selection(args.root, selection.setup, None, args.word or selection.name))
+        if args.source:
+            source = named_run(args.root, args.source)
+            if source.task.editable != run.task.editable:
+                raise UserError(f"Run {source.name} is of another task, so its idea cannot begin this one.")
+            first_idea = source.history.read(source.trial().idea.commit)
+        else:
+            first_idea = beginning.baseline(run)
+        saved = beginning.begin(run, first_idea)
+    data = {
+        "run": run.name,
+        "overrides": " ".join(run.setup.overrides) or None,
+        "idea": shown(run.working),
+        "untried edits saved in": saved and shown(saved),
+    }
+    return Output(data, f"{block(data)}{_warnings(run.state.started.warnings)}\n`hillstep train` runs the baseline.")
+
+
+def restore(args: Namespace) -> Output:
+    with workspace.lock(args.root):
+        run = select(args.root, args.overrides).existing()
+        iteration.recover(run, note)
+        trial = run.trial(args.word)
+        saved = working.restore(run, trial)
+    data = {
+        "run": run.name,
+        "trial": trial.number,
+        "title": trial.idea.title,
+        "idea": shown(run.working),
+        "best": run.state.best and run.state.best.number,
+        "untried edits saved in": saved and shown(saved),
+    }
+    return Output(data, f"{block(data)}\nThe next idea builds on this trial, and is judged against the best.")
+
+
+def _warnings(warnings: list[str]) -> str:
+    return "".join(f"\nwarning: {one_line(warning)}" for warning in warnings)

@@ -1,0 +1,76 @@
+"""`status`, `brief` and `show`: looking at a run. They take no lock and change nothing."""
+
+from argparse import Namespace
+from typing import Any
+
+from hillstep.cli.printing import Output, block, note, table_header, table_row, verdict_block
+from hillstep.loop import beginning, idea, iteration
+from hillstep.loop.brief import brief as write_brief
+from hillstep.loop.run import Run
+from hillstep.loop.selection import select
+from hillstep.text import printable
+
+RECENT = 10
+
+
+def status(args: Namespace) -> Output:
+    selection = select(args.root, args.overrides)
+    run = selection.run
+    if run is None:
+        values = {"run": selection.new_name(), "reason": "no baseline yet: `hillstep train` begins this run"}
+        data: dict[str, Any] = values | {"trials": [], "best": None, "in_flight": [], "decision": "CONTINUE"}
+        return Output(data, "CONTINUE" if args.quiet else f"{block(values)}\nCONTINUE")
+    if conflict := selection.conflict():
+        note(f"warning: {conflict}")
+    state, decision = run.state, run.decision()
+    data = {
+        "run": run.name,
+        "metric": state.goal.score,
+        "trials": [trial.as_dict() for trial in state.trials] if args.json else [],
+        "best": state.best and state.best.number,
+        "in_flight": list(state.in_flight),
+        "tests": [{"trial": tested.trial, "score": tested.score} for tested in state.tests],
+        "reason": decision.reason,
+        "decision": decision.word,
+    }
+    return Output(data, decision.word if args.quiet else f"{_standing(run, decision.reason)}\n{decision.word}")
+
+
+def _standing(run: Run, reason: str) -> str:
+    state, goal, best = run.state, run.state.goal, run.state.best
+    statuses = [trial.verdict.status for trial in state.trials]
+    tally = ", ".join(f"{statuses.count(status)} {status}" for status in ("keep", "discard", "crash"))
+    values: dict[str, object] = {"run": run.name, "trials": f"{len(statuses)} ({tally})"}
+    if best:
+        values["best"] = f"trial {best.number}, {best.idea.title}"
+        values[goal.score] = best.score
+        values[goal.validation or goal.score] = best.verdict.validation
+    for tested in state.tests:
+        values[goal.test] = tested.score
+    for number, submitted in state.in_flight.items():
+        stage = "is running" if iteration.is_running(run, number) else "waits for `hillstep train` to finish it"
+        values["in_flight"] = f"trial {number}, {submitted.title}, {stage}"
+    recent = [table_header(run), *map(table_row, state.trials[-RECENT:])] if state.trials else []
+    return "\n\n".join(filter(None, [block(values), "\n".join(recent), block({"reason": reason})]))
+
+
+def brief(args: Namespace) -> Output:
+    selection = select(args.root, args.overrides)
+    run = selection.run or beginning.draft(selection)
+    text = write_brief(run)
+    return Output({"run": run.name, "brief": text, "decision": run.decision().word}, text)
+
+
+def show(args: Namespace) -> Output:
+    run = select(args.root, args.overrides).existing()
+    trial = run.trial(args.word)
+    files = {name: content.decode(errors="replace") for name, content in run.history.read(trial.idea.commit).items()}
+    if parent := run.state.by_number.get(trial.idea.parent or 0):
+        heading, code = (
+            f"The change from trial {parent.number}:",
+            run.history.diff(parent.idea.commit, trial.idea.commit),
+        )
+    else:
+        heading, code = "idea.py:", files["idea.py"]
+    text = "\n\n".join([verdict_block(run, trial), printable(files[idea.NOTES]).strip(), heading, printable(code)])
+    return Output({"run": run.name, **trial.as_dict(), "files": files, "diff": code if parent else None}, text.rstrip())
