@@ -1,0 +1,40 @@
+"""The built-in researcher: a search that needs no key and no network. docs/builtin.md says how it searches."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from hillstep.errors import UserError
+from hillstep.loop import idea
+from hillstep.loop.idea import Files
+from hillstep.loop.run import Run
+from hillstep.tasks.descriptors import Descriptors
+
+
+class Strategy(Protocol):
+    """The search for one kind of task."""
+
+    def ideas(self) -> Iterator[Files]:
+        """Ideas written from the best, the most promising first. They follow from the journal and history alone."""
+
+
+def _strategy(run: Run) -> Strategy:
+    if isinstance(run.task, Descriptors):
+        from hillstep.agents.builtin.descriptors import BlockSearch
+
+        return BlockSearch(run, run.task)
+    raise UserError(
+        f"The built-in researcher works on the descriptors task only, and run {run.name} has another. "
+        'Tell a coding agent "Follow program.md", or follow it yourself with `hillstep train`.'
+    )
+
+
+class Builtin:
+    name = "builtin"
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.strategy = run, _strategy(run)
+
+    def propose(self) -> Files | None:
+        best = self.run.trial()
+        tried = {t.idea.code for t in self.run.state.trials if t is best or t.verdict.against == best.number}
+        return next((files for files in self.strategy.ideas() if idea.code_digest(files) not in tried), None)

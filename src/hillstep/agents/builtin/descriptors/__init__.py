@@ -1,0 +1,52 @@
+"""The search over the catalog's descriptor blocks."""
+
+from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
+
+import numpy as np
+
+from hillstep.agents.builtin import Builtin
+from hillstep.agents.builtin.descriptors import notes, reading, writing
+from hillstep.agents.builtin.descriptors.evidence import Evidence, gather
+from hillstep.agents.builtin.descriptors.moves import Attempt, Kind, Position, moves
+from hillstep.agents.builtin.descriptors.pool import Pool, make_pool
+from hillstep.agents.builtin.descriptors.recipe import Recipe
+from hillstep.loop.idea import NOTES, Files
+from hillstep.loop.run import Run
+from hillstep.tasks.descriptors import Descriptors
+
+
+class BlockSearch:
+    def __init__(self, run: Run, task: Descriptors) -> None:
+        self.run, self.task, self.seed = run, task, run.config["autoresearch"]["seed"]
+        # A recorded trial never changes, so these only save time.
+        self.recipe, self.evidence = cache(self._recipe), lru_cache(maxsize=1)(self._evidence)
+
+    def ideas(self) -> Iterator[Files]:
+        run, best = self.run, self.run.trial()
+        rng = np.random.default_rng([self.seed % 2**32, len(run.state.trials)])
+        position = Position(best, self.evidence(best.number), self._attempts(), self.task.data.max_features, rng)
+        for move in moves(position):
+            new = self.recipe(best.number).changed(move.add, move.remove)
+            written = notes.write(move, position, new, run.description, run.state.goal.score)
+            yield {**new.helpers, "idea.py": writing.code(new), NOTES: written.render()}
+
+    @cached_property
+    def pool(self) -> Pool:
+        return make_pool(self.task.study.train, self.seed, clip=self.task.study.model.is_trees)
+
+    def _recipe(self, trial: int) -> Recipe:
+        return reading.read(self.run.history.read(self.run.state.by_number[trial].idea.commit), trial)
+
+    def _evidence(self, trial: int) -> Evidence:
+        with self.run.bench(self.run.state.by_number[trial]) as bench:
+            return gather(self.task.load(bench), self.task.study.train.conditions, self.pool, self.seed)
+
+    def _attempts(self) -> list[Attempt]:
+        kinds = {kind.value: kind for kind in Kind}
+        return [
+            Attempt(trial, kind, self.recipe(trial.number).columns - self.recipe(trial.idea.parent).columns)
+            for trial in self.run.state.trials
+            if trial.idea.author == Builtin.name and trial.idea.parent
+            if (kind := kinds.get(trial.idea.title.split()[0]))
+        ]

@@ -1,0 +1,169 @@
+"""What the training rows say about the best idea: which unused columns explain its errors, and which it could spare."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from hillstep.agents.builtin.descriptors.pool import Pool, standardised
+from hillstep.loop.judge import SEEDS_PER_RUN
+from hillstep.tasks.tables.candidate import TableCandidate
+
+NEIGHBOURS = 8
+COPY = 0.995  # the correlation from which a column says nothing that another does not
+RIDGE = 1e-3  # of the variance, to keep the linear algebra stable among near copies
+SHORTLIST = 600
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Everything here is on the pool's rows."""
+
+    pool: Pool
+    names: list[str]  # the columns that the best returns
+    values: np.ndarray  # those columns and then the conditions, standardised
+    target: np.ndarray  # (rows, outputs): the number, or an indicator for each class
+    residuals: np.ndarray  # (rows, outputs), out of fold
+    groups: np.ndarray
+    trees: bool
+    importances: np.ndarray | None  # of `values`, where the model reports them
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each column's share of a tree model's splits."""
+        if self.importances is not None:
+            return self.importances
+        from sklearn.ensemble import ExtraTreesRegressor
+
+        forest = ExtraTreesRegressor(10, max_features=0.3, min_samples_leaf=5, random_state=0)
+        return np.asarray(forest.fit(self.values, np.squeeze(self.target)).feature_importances_)
+
+    @cached_property
+    def unused(self) -> np.ndarray:
+        """A mask of the pool's columns that the best has under no name, and whose names are free."""
+        overlap = np.abs(self.values.T @ self.pool.values).max(axis=0) / len(self.values)
+        return (overlap < COPY) & ~np.isin(self.pool.names, self.names)
+
+    @cached_property
+    def novelty(self) -> np.ndarray:
+        """The part of each of the pool's columns that the model cannot already see, at unit length.
+
+        A forest predicts a row from its neighbours, so it misses what sets the row apart from them. A linear model
+        misses what is not a linear function of its columns.
+        """
+        columns = self.pool.values
+        if self.trees:
+            rest = columns - self._neighbours() @ columns
+        else:
+            rest = columns - self.values @ (self._precision @ (self.values.T @ columns)).astype(np.float32)
+        rest /= np.sqrt(np.einsum("ij,ij->j", rest, rest) + RIDGE * len(rest))
+        return np.asarray(rest)
+
+    @cached_property
+    def errors(self) -> np.ndarray:
+        """The residuals at unit length, with the largest cut down so that no outlier picks the columns."""
+        limit = np.quantile(np.abs(self.residuals), 0.95) or np.inf
+        errors = self.residuals.clip(-limit, limit)
+        errors = errors - errors.mean(axis=0)
+        return np.asarray(errors / (np.linalg.norm(errors) or 1), np.float32)
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        """Of each column's novelty with the errors, without sign."""
+        return np.asarray(np.linalg.norm(self.errors.T @ self.novelty, axis=0))
+
+    def screen(self, count: int, priors: np.ndarray) -> dict[str, float]:
+        """Columns that explain the errors and differ from each other, with their correlations.
+
+        `priors` scales the score of each of the pool's columns, and 0 rules one out.
+        """
+        scores = self.correlations * priors * self.unused
+        shortlist = np.argsort(-scores, kind="stable")[: min(SHORTLIST, np.count_nonzero(scores))]
+        novelty, scores = self.novelty[:, shortlist], scores[shortlist]
+        overlaps = np.abs(novelty.T @ novelty)
+        found: dict[str, float] = {}
+        closest = np.zeros(len(shortlist))
+        while len(found) < count and (left := scores * np.sqrt(np.maximum(0.9 - closest**2, 0))).any():
+            pick = left.argmax()
+            found[self.pool.names[shortlist[pick]]] = float(self.correlations[shortlist[pick]])
+            closest = np.maximum(closest, overlaps[pick])
+            closest[pick] = 1
+        return found
+
+    @cached_property
+    def dispensable(self) -> list[str]:
+        """The best's columns, from the one that it would miss least."""
+        order = self._weakest_for_trees() if self.trees else self._weakest_for_lines()
+        return [self.names[column] for column in order]
+
+    def importance(self, names: Collection[str]) -> float | None:
+        """These columns' share of the model's impurity importance, if it reports any."""
+        if self.importances is None:
+            return None
+        return float(self.importances[: len(self.names)][np.isin(self.names, list(names))].sum())
+
+    def _neighbours(self) -> sparse.csr_array:
+        """The matrix that averages each row's nearest rows of other groups, in the columns that the model uses."""
+        points = self.values * np.sqrt(self.weights, dtype=np.float32) ** 0.5
+        distances = (points**2).sum(axis=1) - 2 * points @ points.T
+        distances[self.groups[:, None] == self.groups] = np.inf
+        count = min(NEIGHBOURS, len(points) - 1)
+        nearest = np.argpartition(distances, count, axis=1)[:, :count].ravel()
+        shares, starts = np.full(len(nearest), 1 / count, np.float32), np.arange(0, len(nearest) + 1, count)
+        return sparse.csr_array((shares, nearest, starts), shape=distances.shape)
+
+    @cached_property
+    def _precision(self) -> np.ndarray:
+        values = self.values.astype(float)
+        return np.linalg.inv(values.T @ values + RIDGE * len(values) * np.eye(values.shape[1]))
+
+    def _weakest_for_trees(self) -> list[int]:
+        """A column is worth its importance, less what its closest remaining twin could take over."""
+        shared = (self.values.T @ self.values / len(self.values)) ** 2
+        np.fill_diagonal(shared, 0)
+        weights, left, order = self.weights.copy(), list(range(len(self.names))), []
+        while left:
+            column = left.pop(int((weights * np.sqrt(1.01 - shared.max(axis=1)))[left].argmin()))
+            twin = shared[column].argmax()
+            weights[twin] += weights[column] * shared[column, twin]
+            shared[:, column] = 0
+            order.append(column)
+        return order
+
+    def _weakest_for_lines(self) -> list[int]:
+        """Backward elimination: each time, the column whose loss adds least to a ridge fit's squared error."""
+        precision, left, order = self._precision.copy(), list(range(len(self.names))), []
+        slopes = precision @ self.values.T @ self.target
+        while left:
+            column = left.pop(int(((slopes[left] ** 2).sum(axis=1) / precision.diagonal()[left]).argmin()))
+            step = precision[:, column] / precision[column, column]
+            slopes -= np.outer(step, slopes[column])
+            precision -= np.outer(step, precision[column])
+            order.append(column)
+        return order
+
+
+def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seed: int) -> Evidence:
+    """From what scoring the best left behind, so that nothing is fitted again."""
+    with np.load(best.memory / "features.npz") as saved:
+        names, values = saved["names"].tolist(), saved["values"][pool.rows]  # the training rows come first
+    rows, predicted = best.out_of_fold(seed * SEEDS_PER_RUN % 2**31, best.folds)
+    predicted, truth = predicted[np.argsort(rows)][pool.rows].reshape(len(pool.rows), -1), best.train.target[pool.rows]
+    target = np.eye(best.model.classes)[truth] if best.model.classes else truth[:, None]
+    trees, importances = best.model.is_trees, None
+    if trees and (path := best.memory / "importances.json").exists():
+        importances = _importances(json.loads(path.read_bytes()), names, conditions.shape[1])
+    if len(set(names)) < len(names):  # the recipe then names them by position
+        names = [f"column {position}" for position in range(len(names))]
+    values = standardised(np.hstack([values, conditions[pool.rows]]), trees)
+    return Evidence(pool, names, values, target, target - predicted, best.train.groups[pool.rows], trees, importances)
+
+
+def _importances(named: Mapping[str, float], names: list[str], conditions: int) -> np.ndarray:
+    """Shares that sum to 1. The conditions divide what the idea's own columns leave."""
+    total = sum(named.values()) or 1.0
+    own = [named.get(name, 0.0) / total / names.count(name) for name in names]
+    return np.array(own + [max(1 - sum(own), 0.0) / max(conditions, 1)] * conditions)
