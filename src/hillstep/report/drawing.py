@@ -1,0 +1,176 @@
+"""What the figures show: scores above and lineage below, on one axis of trials; and a task's own curves."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from statistics import median
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from hillstep.loop.state import State, Trial
+from hillstep.tasks import Exhibit
+from hillstep.text import count, one_line
+
+WIDTH = 7.2  # inches: two columns of a journal
+NAMED_ROWS = 24  # a longer lineage is drawn without titles
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes differ too, for print in grey.
+BLUE, ORANGE, RED, GREEN, PURPLE, GREY = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#8a939c"
+MARKS: dict[str, dict[str, Any]] = {
+    "kept": {"marker": "o", "color": BLUE, "ms": 5.5, "mec": "white", "mew": 0.6, "zorder": 5},
+    "discarded": {"marker": "o", "color": GREY, "ms": 4, "mew": 0},
+    "discarded, score estimated": {"marker": "o", "color": GREY, "ms": 3.6, "mfc": "white", "mew": 0.7},
+    "vetoed as a leak": {"marker": "s", "color": PURPLE, "ms": 4.5, "mew": 0, "zorder": 4},
+    "crashed": {"marker": "x", "color": RED, "ms": 4, "mew": 1},
+}
+
+
+def progress(figure: Figure, state: State, name: str) -> None:
+    rows = _rows(state)
+    height = 0.35 + 0.2 * max(len(rows), 2) if len(rows) <= NAMED_ROWS else 2.2
+    figure.set_size_inches(WIDTH, 4.1 + height)
+    above, below = figure.subplots(2, sharex=True, height_ratios=[3, height])
+    last = max(state.by_number, default=1)
+    margin = max(0.4, last * 0.02)
+    below.set(xlim=(1 - margin, last + margin), xlabel="Trial", yticks=[])
+    below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    below.spines["left"].set_visible(False)
+    above.set_ylabel(f"{one_line(state.goal.score, 30)} ({'lower' if state.goal.minimize else 'higher'} is better)")
+    above.set_title(f"a   {one_line(name, 50)}: {count(len(state.trials), 'trial')}, {len(state.keeps):,} kept", pad=14)
+    below.set_title("b   Lineage")
+    _scores(above, state)
+    _lineage(below, state, rows)
+    if state.trials:
+        keys = {label: handle for handle, label in zip(*above.get_legend_handles_labels(), strict=True)}
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=5, columnspacing=1.4)
+
+
+def curves(figure: Figure, exhibit: Exhibit) -> None:
+    figure.set_size_inches(WIDTH, 3)
+    axes = figure.subplots()
+    axes.set_prop_cycle(color=[ORANGE, BLUE, GREEN, PURPLE], linestyle=["--", "-", "-.", ":"])
+    lines = [axes.plot(x, y, linewidth=1.2)[0] for x, y in exhibit.curves.values()]
+    axes.set(xlabel=one_line(exhibit.axes[0], 80), ylabel=one_line(exhibit.axes[1], 50))
+    axes.grid(axis="y", color="#e8ebee")
+    axes.legend(lines, [one_line(name, 60) for name in exhibit.curves], loc="upper right")
+
+
+def score_range(state: State) -> tuple[float, float]:
+    """The scores that the axis covers: the climb, and those other trials that would not flatten it."""
+
+    def marks(keeps: Sequence[Trial]) -> list[float]:
+        return [value for t in keeps for value in (t.score, t.verdict.validation) if value is not None]
+
+    def span(values: Sequence[float]) -> float:
+        return max(values) - min(values)
+
+    keeps = state.keeps
+    if len(keeps) > 3 and span(marks(keeps)) > 10 * span(marks(keeps[1:])):  # a baseline that hardly worked
+        keeps = keeps[1:]
+    climb = marks(keeps) + [test.score for test in state.tests]
+    scores = [trial.verdict.score for trial in state.trials if trial.verdict.score is not None]
+    best = keeps[-1].score
+    usual = 3 * median([abs(score - best) for score in scores if score != best] or [0])
+    reach = max(0.75 * span(climb), min(usual, 0.1 * abs(best) or usual))
+    shown = climb + [score for score in scores if min(climb) - reach <= score <= max(climb) + reach]
+    margin = 0.07 * span(shown) or 0.05 * abs(best) or 1.0
+    return min(shown) - margin, max(shown) + margin
+
+
+def _kind(trial: Trial) -> str:
+    verdict = trial.verdict
+    if verdict.status != "discard":
+        return "kept" if trial.kept else "crashed"
+    if verdict.ground == "leak":
+        return "vetoed as a leak"
+    return "discarded, score estimated" if verdict.estimated else "discarded"
+
+
+def _dots(axes: Axes, points: Sequence[tuple[float, float]], kind: str, crowd: int, **more: Any) -> None:
+    """Marks shrink as the run grows, those of keeps least."""
+    if points:
+        mark = MARKS[kind] | more
+        shrink = max(0.8 if kind == "kept" else 0.3, min(1, (80 / crowd) ** 0.25))
+        mark |= {"ms": mark["ms"] * shrink, "mew": mark["mew"] * shrink}
+        axes.plot(*zip(*points, strict=True), linestyle="", clip_on=False, in_layout=False, **mark)
+
+
+def _scores(axes: Axes, state: State) -> None:
+    crowd, edge = len(state.trials), axes.get_xaxis_transform()  # x in trials, y as a share of the height
+    if state.keeps:
+        low, high = score_range(state)
+        axes.set_ylim(low, high)
+        axes.grid(axis="y", color="#e8ebee")
+        _climb(axes, state)
+        for kind in MARKS:
+            points = [(t.number, t.score) for t in state.trials if t.verdict.score is not None and _kind(t) == kind]
+            _dots(axes, [(x, y) for x, y in points if low <= y <= high], kind, crowd, label=kind)
+            pinned = {"transform": edge, "label": "leak, off the scale" if "leak" in kind else "off the scale"}
+            _dots(axes, [(x, 0.98) for x, y in points if y > high], kind, crowd, marker="^", **pinned)
+            _dots(axes, [(x, 0.02) for x, y in points if y < low], kind, crowd, marker="v", **pinned)
+    else:
+        words = "No trial has a score" if state.trials else "No trial has finished"
+        axes.text(0.5, 0.5, words, transform=axes.transAxes, ha="center", color=GREY, size=10)
+        axes.set_yticks([])
+    crashes = [(trial.number, 1.03) for trial in state.trials if _kind(trial) == "crashed"]
+    _dots(axes, crashes, "crashed", crowd, transform=edge, label="crashed")
+
+
+def _climb(axes: Axes, state: State) -> None:
+    keeps = state.keeps
+    since = list(accumulate((trial.number for trial in keeps), max))  # trials side by side finish in any order
+    scores = [trial.score for trial in keeps]
+    axes.step([*since, max(state.by_number)], [*scores, scores[-1]], where="post", color=BLUE, label="running best")
+    audits = sorted((t.number, t.verdict.validation) for t in keeps if t.verdict.validation is not None)
+    if state.goal.validation and audits:
+        style: dict[str, Any] = {"color": ORANGE, "ms": 4, "mec": "white", "mew": 0.4, "lw": 0.9, "zorder": 4}
+        axes.plot(*zip(*audits, strict=True), "D:", label="validation audit", **style)
+    if tests := [(test.trial, test.score) for test in state.tests]:
+        axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec="white", mew=0.4, zorder=6, label="test")
+
+
+def _rows(state: State) -> dict[int, int]:
+    """A row for each idea that was kept, that others were written from, or that has no parent, by trial number."""
+    parents = {trial.idea.parent for trial in state.trials}
+    heads = [t.number for t in state.trials if t.kept or t.number in parents or t.idea.parent not in state.by_number]
+    return {number: row for row, number in enumerate(sorted(heads))}
+
+
+def _lineage(axes: Axes, state: State, rows: dict[int, int]) -> None:
+    """A trial sits on its parent's row, unless it drops from there to begin a row of its own."""
+    axes.set_ylim(max(len(rows), 2) - 0.4 + len(rows) * 0.02, -1 - len(rows) * 0.02)
+    ends: dict[int, int] = {}
+    drops, ancestry = [], []
+    for trial in state.trials:
+        if (parent := trial.idea.parent or 0) in rows:
+            ends[parent] = max(ends.get(parent, 0), trial.number)
+            if trial.number in rows:
+                drops.append([(trial.number, rows[parent]), (trial.number, rows[trial.number])])
+    child = state.best
+    while child and (parent := child.idea.parent or 0) in rows:
+        ancestry.append([(parent, rows[parent]), (child.number, rows[parent]), (child.number, rows[child.number])])
+        child = state.by_number[parent]
+    spans = [[(parent, rows[parent]), (end, rows[parent])] for parent, end in ends.items()]
+    axes.add_collection(LineCollection(spans + drops, colors="#c3cad1", linewidths=0.8, zorder=1), autolim=False)
+    axes.add_collection(LineCollection(ancestry, colors=BLUE, linewidths=1.1, zorder=1.5), autolim=False)
+    for kind in MARKS:
+        trials = [trial for trial in state.trials if _kind(trial) == kind]
+        points = [(t.number, rows[t.number if t.number in rows else t.idea.parent or 0]) for t in trials]
+        _dots(axes, points, kind, len(state.trials))
+    if len(rows) <= NAMED_ROWS:
+        middle = sum(axes.get_xlim()) / 2
+        for number, row in rows.items():
+            trial, left = state.by_number[number], number > middle
+            axes.annotate(
+                f"{number}  {one_line(trial.idea.title, 52)}",
+                (number, row),
+                xytext=(-6, -2.5) if left else (4, 3.5),
+                textcoords="offset points",
+                ha="right" if left else "left",
+                size=7,
+                weight="bold" if trial is state.best else "normal",
+                color="#1d232a" if trial.kept else GREY,
+                in_layout=False,
+            )

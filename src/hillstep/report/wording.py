@@ -1,0 +1,37 @@
+"""How the report words trials and scores. Plain text: whoever puts it into Markdown escapes it."""
+
+from collections.abc import Sequence
+
+from hillstep.loop.state import Trial
+from hillstep.tasks import Goal
+from hillstep.text import number
+
+LISTED = 12
+
+
+def trials(numbers: Sequence[int]) -> str:
+    """As in "trials 3, 8 and 9"."""
+    words = [str(each) for each in numbers[:LISTED]]
+    if len(numbers) > LISTED:
+        words.append(f"{len(numbers) - LISTED:,} more")
+    return f"trials {', '.join(words[:-1])} and {words[-1]}" if words[1:] else f"trial {words[0]}"
+
+
+def named(trial: Trial) -> str:
+    return f"trial {trial.number}, “{trial.idea.title}”"
+
+
+def score(trial: Trial) -> str:
+    return f"{'≈ ' * trial.verdict.estimated}{number(trial.verdict.score)}"
+
+
+def compared(goal: Goal, ours: float, theirs: float) -> str:
+    """As in "12.3% better", of their score."""
+    advantage = goal.advantage(ours, theirs)
+    if not advantage:
+        return "no better"
+    amount = number(abs(advantage))
+    if theirs:
+        share = abs(advantage / theirs)
+        amount = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
+    return f"{amount} {'better' if advantage > 0 else 'worse'}"
