@@ -16,6 +16,7 @@ from hillstep.workspace import RUN_INFO
 
 Config = dict[str, Any]
 _DEFAULT_PICKS = {"task": "descriptors", "agent": "builtin", "launcher": "local"}
+_REMOVED = object()  # `~key` on the command line
 
 
 def sources_digest(root: Path) -> str:
@@ -35,14 +36,15 @@ def read_run_info(root: Path) -> Config:
 def compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Config:
     groups = _groups(root)
     blocks = copy.deepcopy(run_info)
-    picks = _take_picks(blocks, groups)
+    own_picks = _take_picks(blocks, groups)
+    picks = _DEFAULT_PICKS | own_picks
     values = [_parse(override) for override in overrides]
     for key, value in values:
         if key in groups and isinstance(value, str) and value != picks.get(key):
             if key == "task":
                 _forget_task(root, blocks, picks)
-            if key in picks or "_target_" in blocks.get(key, {}):  # the block tunes what has just been replaced
-                blocks.pop(key, None)
+            if key == "task" or key in own_picks or "_target_" in blocks.get(key, {}):
+                blocks.pop(key, None)  # it tunes what has just been replaced
             picks[key] = value
     for key, value in values:
         if not (key in groups and isinstance(value, str)):
@@ -100,7 +102,7 @@ def _groups(root: Path) -> dict[str, dict[str, Path]]:
 
 def _take_picks(blocks: Config, groups: Mapping[str, Any]) -> dict[str, str]:
     """Removes the file's choice of options, written as `defaults: [{model: ridge}]` or just `model: ridge`."""
-    picks = dict(_DEFAULT_PICKS)
+    picks = {}
     defaults = blocks.pop("defaults", [])
     for entry in defaults if isinstance(defaults, list) else [defaults]:
         if entry != "_self_" and not isinstance(entry, dict):
@@ -139,7 +141,7 @@ def _parse(override: str) -> tuple[str, Any]:
 
     key, text = override_key(override), override.partition("=")[2]
     if override.startswith("~"):
-        return key, None
+        return key, _REMOVED
     try:
         parsed = OverridesParser.create().parse_override(f"key={text}")
     except HydraException:
@@ -154,6 +156,8 @@ def _assign(blocks: Config, key: str, value: Any) -> None:
             blocks[name] = {}
         blocks = blocks[name]
     blocks[last] = value
+    if value is _REMOVED:
+        del blocks[last]
 
 
 def _merge_groups(root: Path, blocks: Config, picks: Mapping[str, str]) -> Config:

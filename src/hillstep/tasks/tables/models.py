@@ -1,5 +1,6 @@
 """The run's fixed model: any scikit-learn estimator, as the `model` block names it."""
 
+import inspect
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -70,10 +71,12 @@ class Model:
         """Fits a few rows of noise, so that a mistake in the `model` block is found before it can crash a trial."""
         from sklearn.base import is_classifier
 
-        try:
-            valid = [*self.make().get_params(deep=False)]
-        except (TypeError, AttributeError):
-            valid = []
+        if not callable(self.make):
+            raise UserError(f"model._target_ must name an estimator's class, which '{self.target}' is not.")
+        accepted = inspect.signature(self.make).parameters
+        if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in accepted.values()):
+            for key in self.parameters.keys() - accepted.keys():
+                raise UserError(f"Unknown setting 'model.{key}' for {self.target}. {suggest(key, accepted)}")
         try:
             estimator = self.make(**self.parameters)
             if is_classifier(estimator) != bool(self.classes):
@@ -87,11 +90,6 @@ class Model:
             noise = np.random.default_rng(0).random((len(target), 40))
             self.predict(self.fit(noise, target, 0, *self.race_trees[:1]), noise)
         except (TypeError, ValueError, AttributeError, Crash) as error:
-            wrong = next((key for key in self.parameters if f"keyword argument '{key}'" in str(error)), None)
-            if wrong and wrong not in valid:
-                raise UserError(
-                    f"Unknown setting 'model.{wrong}'. {suggest(wrong, valid or self.parameters)}"
-                ) from error
             raise UserError(f"The model {self} does not work: {error}") from error
 
 
