@@ -1,5 +1,6 @@
 """What the figures show: scores above and lineage below, on one axis of trials; and a task's own curves."""
 
+import math
 from collections.abc import Sequence
 from itertools import accumulate
 from statistics import median
@@ -29,16 +30,17 @@ MARKS: dict[str, dict[str, Any]] = {
 
 def progress(figure: Figure, state: State, name: str) -> None:
     rows = _rows(state)
-    height = 0.35 + 0.2 * max(len(rows), 2) if len(rows) <= NAMED_ROWS else 2.2
+    height = 0.35 + 0.17 * max(len(rows), 2) if len(rows) <= NAMED_ROWS else 2.2
     figure.set_size_inches(WIDTH, 4.1 + height)
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, height])
     last = max(state.by_number, default=1)
     margin = max(0.4, last * 0.02)
     below.set(xlim=(1 - margin, last + margin), xlabel="Trial", yticks=[])
     below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    below.spines["left"].set_visible(False)
     above.set_ylabel(f"{one_line(state.goal.score, 30)} ({'lower' if state.goal.minimize else 'higher'} is better)")
-    above.set_title(f"a   {one_line(name, 50)}: {count(len(state.trials), 'trial')}, {len(state.keeps):,} kept", pad=14)
+    tally = f"{count(len(state.trials), 'trial')}, {len(state.keeps):,} kept"
+    outcome = f"; best {state.best.score:.4g} at trial {state.best.number}" if state.best else ""
+    above.set_title(f"a   {one_line(name, 40)}: {tally}{outcome}", pad=14)
     below.set_title("b   Lineage")
     _scores(above, state)
     _lineage(below, state, rows)
@@ -73,7 +75,7 @@ def score_range(state: State) -> tuple[float, float]:
     scores = [trial.verdict.score for trial in state.trials if trial.verdict.score is not None]
     best = keeps[-1].score
     usual = 3 * median([abs(score - best) for score in scores if score != best] or [0])
-    reach = max(0.75 * span(climb), min(usual, 0.1 * abs(best) or usual))
+    reach = max(0.4 * span(climb), min(usual, 0.1 * abs(best) or usual))
     shown = climb + [score for score in scores if min(climb) - reach <= score <= max(climb) + reach]
     margin = 0.07 * span(shown) or 0.05 * abs(best) or 1.0
     return min(shown) - margin, max(shown) + margin
@@ -122,10 +124,11 @@ def _climb(axes: Axes, state: State) -> None:
     keeps = state.keeps
     since = list(accumulate((trial.number for trial in keeps), max))  # trials side by side finish in any order
     scores = [trial.score for trial in keeps]
-    axes.step([*since, max(state.by_number)], [*scores, scores[-1]], where="post", color=BLUE, label="running best")
+    corners = [*since, max(state.by_number)], [*scores, scores[-1]]
+    axes.step(*corners, where="post", color=BLUE, linewidth=1.3, zorder=3, label="running best")
     audits = sorted((t.number, t.verdict.validation) for t in keeps if t.verdict.validation is not None)
     if state.goal.validation and audits:
-        style: dict[str, Any] = {"color": ORANGE, "ms": 4, "mec": "white", "mew": 0.4, "lw": 0.9, "zorder": 4}
+        style: dict[str, Any] = {"color": ORANGE, "ms": 5, "mfc": "none", "mew": 1, "lw": 0.9, "zorder": 4}
         axes.plot(*zip(*audits, strict=True), "D:", label="validation audit", **style)
     if tests := [(test.trial, test.score) for test in state.tests]:
         axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec="white", mew=0.4, zorder=6, label="test")
@@ -160,17 +163,29 @@ def _lineage(axes: Axes, state: State, rows: dict[int, int]) -> None:
         points = [(t.number, rows[t.number if t.number in rows else t.idea.parent or 0]) for t in trials]
         _dots(axes, points, kind, len(state.trials))
     if len(rows) <= NAMED_ROWS:
-        middle = sum(axes.get_xlim()) / 2
-        for number, row in rows.items():
-            trial, left = state.by_number[number], number > middle
-            axes.annotate(
-                f"{number}  {one_line(trial.idea.title, 52)}",
-                (number, row),
-                xytext=(-6, -2.5) if left else (4, 3.5),
-                textcoords="offset points",
-                ha="right" if left else "left",
-                size=7,
-                weight="bold" if trial is state.best else "normal",
-                color="#1d232a" if trial.kept else GREY,
-                in_layout=False,
-            )
+        _name_rows(axes, state, rows)
+    else:
+        numbered = list(rows)[:: math.ceil(len(rows) / 10)]
+        axes.set_yticks([rows[number] for number in numbered], map(str, numbered))
+        axes.set_ylabel("Written from trial")
+
+
+def _name_rows(axes: Axes, state: State, rows: dict[int, int]) -> None:
+    """Each title goes on the side of its row's head that has more room."""
+    axes.spines["left"].set_visible(False)
+    middle = sum(axes.get_xlim()) / 2
+    for number, row in rows.items():
+        trial, left = state.by_number[number], number > middle
+        axes.annotate(
+            f"{number}  {one_line(trial.idea.title, 52)}",
+            (number, row),
+            xytext=(-6, -2.5) if left else (4, 4),
+            textcoords="offset points",
+            ha="right" if left else "left",
+            size=6.5,
+            weight="bold" if trial is state.best else "normal",
+            color="#1d232a" if trial.kept else GREY,
+            bbox={"color": "white", "alpha": 0.8, "pad": 0, "linewidth": 0},
+            zorder=1.8,
+            in_layout=False,
+        )

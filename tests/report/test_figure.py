@@ -1,0 +1,73 @@
+import pytest
+from matplotlib.figure import Figure
+from report.made_up import begin, climb, trial
+
+from hillstep.errors import UserError
+from hillstep.report import drawing, figure
+
+
+def panels(run):
+    canvas = Figure()
+    drawing.progress(canvas, run.state, run.name)
+    return canvas.axes
+
+
+def test_every_trial_is_drawn_once_in_each_panel(tmp_path):
+    run = climb(begin(tmp_path), 120)
+    for axes in panels(run):
+        dots = [line for line in axes.lines if line.get_linestyle() == "None"]
+        assert sorted(x for line in dots for x in line.get_xdata()) == list(range(1, 121))
+
+
+def test_kinds_are_told_apart_and_outliers_go_to_the_edge(tmp_path):
+    run = begin(tmp_path)
+    trial(run, "baseline", 1.0, validation=1.02)
+    trial(run, "worse", 1e9)
+    trial(run, "better", 0.9, validation=0.93)
+    trial(run, "noise", 0.91)
+    trial(run, "worse", 0.97, estimated=True)
+    trial(run, "leak", 0.001)
+    trial(run, "crash")
+    scores = panels(run)[0]
+    lines = {line.get_label(): line for line in scores.lines}
+    assert {label: list(line.get_xdata()) for label, line in lines.items()} == {
+        "running best": [1, 3, 7],
+        "validation audit": [1, 3],
+        "kept": [1, 3],
+        "discarded": [4],
+        "discarded, score estimated": [5],
+        "off the scale": [2],
+        "leak, off the scale": [6],
+        "crashed": [7],
+    }
+    assert list(lines["running best"].get_ydata()) == [1.0, 0.9, 0.9]
+    assert list(lines["validation audit"].get_ydata()) == [1.02, 0.93]
+    low, high = scores.get_ylim()
+    assert 0.85 < low < 0.9 and 1.02 < high < 1.1
+
+
+def test_a_hopeless_baseline_does_not_flatten_the_climb(tmp_path):
+    run = begin(tmp_path)
+    for score in (500.0, 1.0, 0.9, 0.8):
+        trial(run, "better", score)
+    assert drawing.score_range(run.state)[1] < 1.1
+
+
+def test_the_lineage_follows_a_restored_trial(tmp_path):
+    run = begin(tmp_path)
+    trial(run, "baseline", 1.0)
+    trial(run, "better", 0.9)
+    trial(run, "better", 0.8, parent=1)
+    ancestry = panels(run)[1].collections[1]
+    assert [segment.tolist() for segment in ancestry.get_segments()] == [[[1, 0], [3, 0], [3, 2]]]
+
+
+def test_the_suffix_picks_the_format(tmp_path):
+    run = begin(tmp_path)
+    trial(run, "baseline", 1.0, title=r"Costs $\frac{$ <b>")
+    assert figure.save(run, None).read_bytes().startswith(b"\x89PNG")
+    assert figure.save(run, tmp_path / "a.PDF").read_bytes().startswith(b"%PDF")
+    assert "<b>" not in figure.save(run, tmp_path / "a.svg").read_text()
+    with pytest.raises(UserError, match=r"\.png, \.pdf or \.svg"):
+        figure.save(run, tmp_path / "data.csv")
+    assert (tmp_path / "data.csv").read_text() == "x,y\n1,2\n"
