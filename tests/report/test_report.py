@@ -148,7 +148,7 @@ def test_upgrades_weak_confinement_and_leaks_are_disclosed(run):
     found = {claim: check.detail for claim, check in flagged(run).items()}
     assert "000000000000" in found.pop("hillstep's code is unchanged")
     assert "after 4 trials" in found.pop("One version of hillstep scored every trial")
-    assert "vetoed trial 6" in found.pop("No idea leaked training labels")
+    assert "vetoed trial 6" in found.pop("No idea was vetoed as a leak")
     confinement = found.pop("Ideas were confined by the kernel")
     assert "3 of 5" in confinement and "mistakes: trial 5" in confinement and "on record: trial 6" in confinement
     assert not found

@@ -31,7 +31,7 @@ def others(run: Run) -> list[Check]:
         "hillstep's code is unchanged": _harness,
         "One version of hillstep scored every trial": _upgrades,
         "Ideas were confined by the kernel": _confinement,
-        "No idea leaked training labels": _leaks,
+        "No idea was vetoed as a leak": _leaks,
         "This run opened the test split at most once": _openings_here,
         "No other run opened this test split": _openings_elsewhere,
         "No trial was made after an opening": _trials_after_test,
@@ -119,7 +119,7 @@ def _openings_elsewhere(run: Run) -> Finding:
     names = [each.name for each in runs for test in each.state.tests if test.split in splits]
     total = max(len(tests) + len(names), *(test.opening for test in tests))  # a run may have been deleted since
     if total == len(tests):
-        return PASSED, f"Its fingerprint is in no other journal of the workspace's {count(len(runs) + 1, 'run')}."
+        return PASSED, "No other journal in the workspace has its fingerprint."
     who = ", ".join(dict.fromkeys(names)) or "a run that is no longer there"
     return NOTE, (
         f"The workspace's runs opened it {total} times in all; also by {who}. "

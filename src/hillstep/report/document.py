@@ -9,7 +9,7 @@ from hillstep.errors import UserError
 from hillstep.loop import idea, verdict
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
-from hillstep.report import checks, results, wording
+from hillstep.report import checks, lineage, results, wording
 from hillstep.report.evidence import Evidence
 from hillstep.report.markup import bullets, plain, quote, sentence, table
 from hillstep.text import count, number, one_line
@@ -137,10 +137,9 @@ def _conclusion(state: State, evidence: Evidence) -> Iterator[str]:
     if best := state.best:
         yield plain(f"The run's result is {wording.named(best)}, at commit {best.idea.commit[:12]}. Its hypothesis:")
         yield quote(_hypothesis(best, evidence))
-        notes = evidence.notes.get(best.number)
-        if notes and (strategy := quote(notes.sections.get("Implementation Strategy", ""))):
-            yield from ("How it is implemented:", strategy)
-        yield "A verdict shows that a change helped or did not. It does not show that the reason given is the true one."
+        if earlier := lineage.ancestry(state)[1:]:
+            yield f"It builds on {wording.trials(earlier)}. A keep shows that a change helped, and not why."
+        yield f"`hillstep show {best.number}` prints the idea, with its verdict and its change."
     yield from evidence.narrative.blocks("Conclusion")
 
 
@@ -154,7 +153,7 @@ def _trials(state: State, evidence: Evidence) -> Iterator[str]:
     if not trials:
         return
     long = len(trials) > LONG_RUN
-    yield "Each hypothesis is quoted from the trial's own commit, so it was written before its score was known."
+    yield "Each hypothesis is quoted from the trial's own commit, which was made before the trial was scored."
     for trial in trials:
         if trial.kept or not long:
             yield from _trial(state, trial, evidence)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import median
 from typing import Any
 
@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from hillstep.loop.state import State, Trial
+from hillstep.report import lineage
 from hillstep.tasks import Exhibit
 from hillstep.text import count, one_line
 
@@ -29,7 +30,7 @@ MARKS: dict[str, dict[str, Any]] = {
 
 
 def progress(figure: Figure, state: State, name: str) -> None:
-    rows = _rows(state)
+    rows = lineage.rows(state)
     height = 0.35 + 0.17 * max(len(rows), 2) if len(rows) <= NAMED_ROWS else 2.2
     figure.set_size_inches(WIDTH, 4.1 + height)
     above, below = figure.subplots(2, sharex=True, height_ratios=[3, height])
@@ -128,33 +129,27 @@ def _climb(axes: Axes, state: State) -> None:
     axes.step(*corners, where="post", color=BLUE, linewidth=1.3, zorder=3, label="running best")
     audits = sorted((t.number, t.verdict.validation) for t in keeps if t.verdict.validation is not None)
     if state.goal.validation and audits:
-        style: dict[str, Any] = {"color": ORANGE, "ms": 5, "mfc": "none", "mew": 1, "lw": 0.9, "zorder": 4}
+        style: dict[str, Any] = {"color": ORANGE, "mfc": "none", "mew": 0.9, "lw": 0.9, "zorder": 4}
+        style["ms"] = 5 if len(state.trials) <= 100 else 3.5
         axes.plot(*zip(*audits, strict=True), "D:", label="validation audit", **style)
     if tests := [(test.trial, test.score) for test in state.tests]:
         axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec="white", mew=0.4, zorder=6, label="test")
-
-
-def _rows(state: State) -> dict[int, int]:
-    """A row for each idea that was kept, that others were written from, or that has no parent, by trial number."""
-    parents = {trial.idea.parent for trial in state.trials}
-    heads = [t.number for t in state.trials if t.kept or t.number in parents or t.idea.parent not in state.by_number]
-    return {number: row for row, number in enumerate(sorted(heads))}
 
 
 def _lineage(axes: Axes, state: State, rows: dict[int, int]) -> None:
     """A trial sits on its parent's row, unless it drops from there to begin a row of its own."""
     axes.set_ylim(max(len(rows), 2) - 0.4 + len(rows) * 0.02, -1 - len(rows) * 0.02)
     ends: dict[int, int] = {}
-    drops, ancestry = [], []
+    drops = []
     for trial in state.trials:
         if (parent := trial.idea.parent or 0) in rows:
             ends[parent] = max(ends.get(parent, 0), trial.number)
             if trial.number in rows:
                 drops.append([(trial.number, rows[parent]), (trial.number, rows[trial.number])])
-    child = state.best
-    while child and (parent := child.idea.parent or 0) in rows:
-        ancestry.append([(parent, rows[parent]), (child.number, rows[parent]), (child.number, rows[child.number])])
-        child = state.by_number[parent]
+    ancestry = [
+        [(parent, rows[parent]), (child, rows[parent]), (child, rows[child])]
+        for child, parent in pairwise(lineage.ancestry(state))
+    ]
     spans = [[(parent, rows[parent]), (end, rows[parent])] for parent, end in ends.items()]
     axes.add_collection(LineCollection(spans + drops, colors="#c3cad1", linewidths=0.8, zorder=1), autolim=False)
     axes.add_collection(LineCollection(ancestry, colors=BLUE, linewidths=1.1, zorder=1.5), autolim=False)

@@ -12,11 +12,7 @@ from hillstep.text import number
 def blocks(state: State, evidence: Evidence) -> Iterator[str]:
     yield from evidence.narrative.blocks("Results")
     yield f"![Each trial's score, and the lineage of ideas]({figure.PROGRESS})"
-    audits = " with the validation audit of each keep" if state.goal.validation else ""
-    yield (
-        f"**a**, Each trial's score and the running best{audits}. A hollow point left the race early, so its score "
-        "is an estimate. **b**, The lineage: each row is an idea, with the trials that were written from it."
-    )
+    yield _caption(state)
     if state.best:
         yield from _keeps(state)
         yield from _references(state, state.best, evidence.references)
@@ -30,6 +26,17 @@ def blocks(state: State, evidence: Evidence) -> Iterator[str]:
         for name, text in exhibit.texts.items():
             yield f"{plain(name)}:"
             yield verbatim(text)
+
+
+def _caption(state: State) -> str:
+    audits = ", with the validation audit of each keep" if state.goal.validation else ""
+    caption = f"**a**, Each trial's score and the running best{audits}. "
+    verdicts = [trial.verdict for trial in state.trials]
+    if any(verdict.estimated for verdict in verdicts):
+        caption += "A hollow circle lost so clearly on part of the data that its full score is only estimated. "
+    if any(verdict.ground == "noise" for verdict in verdicts):
+        caption += "A discard can lie on the good side of the line, by no more than noise explains. "
+    return caption + "**b**, The lineage: each row is an idea, with the trials that were written from it."
 
 
 def _scoreboard(state: State, last: str, rows: list[tuple[Trial, str]]) -> str:
@@ -47,7 +54,10 @@ def _keeps(state: State) -> Iterator[str]:
     yield "### What was kept"
     yield _scoreboard(state, "Verdict", [(trial, trial.verdict.reason) for trial in state.keeps])
     if any(trial.verdict.uncertainty for trial in state.keeps):
-        yield "A gain is given ± one standard error, over all the repeats that its verdict rests on."
+        yield (
+            "A verdict gives the gain ± one standard error over the repeats that decided it, "
+            "so it need not equal the difference between two scores in this table."
+        )
 
 
 def _references(state: State, best: Trial, references: dict[str, float]) -> Iterator[str]:
@@ -60,11 +70,14 @@ def _references(state: State, best: Trial, references: dict[str, float]) -> Iter
         cells = [(name, number(score), wording.compared(goal, ours, score)) for name, score in rows]
         cells.append((f"The best, trial {best.number}", number(ours), ""))
         yield table(["Method", goal.validation or goal.score, "The best is"], cells, right=[1, 2])
+    if references:
+        yield "A reference method brings its own model, so the gap to it is not due to the idea alone."
     if goal.validation:
         yield plain(
-            f"All of these are scores on the same validation split. The best idea's {goal.score} of "
-            f"{number(best.score)} is optimistic, since the search selected on it. Validation is a fairer guide, "
-            "though the researcher saw it at each keep and it can stop the run. Only the test split is independent."
+            f"These scores share one validation split. The best idea's {goal.score} of {number(best.score)} is "
+            "optimistic, since the search selected on it; it can still look worse than validation, as each fold is "
+            "fitted on fewer rows. Validation is a fairer guide, though the researcher saw it at each keep and it "
+            "can stop the run. Only the test split is independent of the search."
         )
     else:
         yield plain(
