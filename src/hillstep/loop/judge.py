@@ -186,11 +186,21 @@ def _by_repeats(contest: Contest, best: Rival) -> Verdict:
     def gain_over(rival: Rival, ours: Sequence[float]) -> Gain:
         return rules.scalar_gain(ours, rival.verdict.scores, _noise(contest, scores), contest.goal.advantage)
 
-    promising = gain_over(best, scores).t > 1 or (contest.simpler and rules.no_worse(gain_over(holder, scores)))
+    def better() -> bool:
+        holds_afresh = gain_over(best, scores[1:] or scores).mean > 0
+        return holds_afresh and gain_over(best, scores).t >= _noise(contest, scores).critical_t
+
+    def repeat() -> None:
+        scores.append(_measure(contest.idea, seeds[len(scores)]).score)
+
+    promising = gain_over(best, scores).t > rules.PROMISING
+    promising |= contest.simpler and rules.no_worse(gain_over(holder, scores))
     if promising and contest.settings.confirm and _noise(contest, scores).deviation:
-        scores.append(_measure(contest.idea, seeds[1]).score)
+        repeat()
+        while len(scores) < rules.MAX_REPEATS and gain_over(best, scores).t > rules.CLOSE_CALL and not better():
+            repeat()
     gain = gain_over(best, scores)
-    if promising and gain.t >= _noise(contest, scores).critical_t and gain_over(best, scores[-1:]).mean > 0:
+    if promising and better():
         verdict = _verdict(contest, "better", gain, best, ", confirmed on a fresh seed" if scores[1:] else "")
     elif promising and contest.simpler:
         verdict = _as_simplification(contest, gain_over(holder, scores), holder)

@@ -18,8 +18,13 @@ SIMPLER = 0.9  # the largest share of the best's size that counts as clearly sim
 TOLERANCE = 0.005  # the most that a simplification may lose, however noisy the score
 NO_WORSE_REPEATS = 3
 
-LEAK_GAIN = 0.05
-FALSE_KEEPS = 0.015  # the one-sided level of the test on scalar scores
+LEAK_GAIN = 0.05  # the least gain in cross-validation that validation can veto
+
+# For scalar scores, where a repeat costs a whole run of the idea.
+PROMISING = 1.0  # the t that earns a second seed
+CLOSE_CALL = 1.5  # the t that earns further ones
+MAX_REPEATS = 5
+FALSE_KEEPS = 0.006  # the one-sided level of each look at the scores; all looks together stay under 2%
 
 
 @dataclass(frozen=True)
@@ -71,13 +76,14 @@ def no_worse(gain: Gain) -> bool:
 
 
 def leaked(cross_validation: Gain, validation: Gain) -> bool:
-    """A large gain of which validation shows next to nothing, by more than chance explains."""
-    shortfall = cross_validation.mean - validation.mean
-    return (
-        cross_validation.mean >= LEAK_GAIN
-        and validation.mean < cross_validation.mean / 4
-        and shortfall > 2.5 * math.hypot(cross_validation.error, validation.error)
-    )
+    """A large gain of which validation shows next to nothing, by more than chance explains.
+
+    A table of labels can come with an honest gain beside it. Then the error all but vanishes in cross-validation only.
+    """
+    claimed, shown = cross_validation.mean, validation.mean
+    denied = shown < claimed / 4 or (shown < claimed / 2 and 1 - shown > 4 * (1 - claimed))
+    beyond_chance = claimed - shown > 2.5 * math.hypot(cross_validation.error, validation.error)
+    return claimed >= LEAK_GAIN and denied and beyond_chance
 
 
 @dataclass(frozen=True)
