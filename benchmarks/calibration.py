@@ -1,0 +1,206 @@
+"""How often the verdict keeps noise, how often it keeps a real gain, and how far a run's gain is overstated.
+
+No test split is opened: where new rows are needed, they are set aside from the training rows.
+"""
+
+from collections import Counter
+from statistics import fmean, stdev
+
+import materials
+import numpy as np
+
+from hillstep.chemistry import blocks, elements
+from hillstep.loop.judge import Contest, Rival, judge
+from hillstep.settings import Autoresearch
+from hillstep.tasks import Goal, Measurement
+from hillstep.tasks.tables.folds import deal
+
+GOAL = Goal("score", True, "test")
+
+
+class Ladder:
+    """A run in miniature: the real judge, without the sandbox, git or a journal."""
+
+    def __init__(self, baseline, seed):
+        self.settings, self.keeps, self.repeats, self.trials = Autoresearch(seed=seed), [], [], 0
+        self.offer(baseline)
+
+    def offer(self, idea, climb=True):
+        self.trials += 1
+        best, holder = self.keeps[-1:], sorted(self.keeps, key=lambda rival: rival.verdict.score)[:1]
+        contest = Contest(
+            self.trials, idea, idea.size, GOAL, self.settings, *(best + holder or [None] * 2), self.repeats
+        )
+        verdict = judge(contest)
+        self.repeats.append(verdict.scores)
+        if verdict.status == "keep" and climb:
+            self.keeps.append(Rival(self.trials, verdict, lambda: idea))
+        return verdict
+
+
+def plain_score(bench, columns, seed):
+    """One cross-validation of the columns as they come: what a rule of strict improvement compares."""
+    rows, model = bench.train, bench.study.model
+    features = np.column_stack(list(columns.values()))[: len(rows)]
+    folds, errors = deal(rows.group, rows.target, 3, seed), []
+    for fold in range(3):
+        fitted = model.fit(features[folds != fold], rows.target[folds != fold], seed)
+        errors.append(np.abs(model.predict(fitted, features[folds == fold]) - rows.target[folds == fold]))
+    return np.concatenate(errors).mean()
+
+
+def random_columns(rng, rows, count, name="random"):
+    return {f"{name} {k}": rng.normal(size=rows) for k in range(count)}
+
+
+def empty_ideas(real, seeded, rng):
+    """Ten ideas that know nothing more than `real | seeded`, in which `seeded` is random columns."""
+    base, rows = real | seeded, len(next(iter(real.values())))
+
+    def some(count):
+        return [str(name) for name in rng.choice(list(base), count, replace=False)]
+
+    yield "reshuffled", {name: base[name] for name in some(len(base))}
+    yield "duplicated", base | {f"copy {name}": base[name] for name in some(20)}
+    yield "monotone copies", base | {f"log {n}": np.log1p(base[n] - base[n].min()) for n in some(10)}
+    yield "monotone copies", base | {f"cube {name}": -(base[name] ** 3) for name in some(10)}
+    for count in (1, 3, 10):
+        yield "random columns", base | random_columns(rng, rows, count, "more")
+    for _ in range(3):
+        yield "reseeded", real | random_columns(rng, rows, len(seeded))
+
+
+def false_keeps(data, incumbents):
+    print("Ideas with no information      tried  fitted  kept  kept by strict improvement")
+    for name in materials.SETS:
+        counts = {}
+        with materials.workspace(data, name) as root:
+            bench = materials.Bench(root)
+            real = blocks.magpie(bench.compositions)
+            for seed in range(incumbents):
+                rng = np.random.default_rng(seed)
+                seeded = random_columns(rng, len(bench.compositions), 2)
+                ladder, to_beat = Ladder(bench.candidate(real | seeded), seed), plain_score(bench, real | seeded, seed)
+                for kind, columns in empty_ideas(real, seeded, rng):
+                    verdict = ladder.offer(bench.candidate(columns), climb=False)
+                    counts.setdefault(kind, Counter()).update(
+                        tried=1,
+                        fitted=int(verdict.ground != "same"),
+                        kept=int(verdict.status == "keep"),
+                        strict=int(plain_score(bench, columns, seed) < to_beat),
+                    )
+        for kind, c in (counts | {"all": sum(counts.values(), Counter())}).items():
+            print(f"  {name:<8}{kind:<20}{c['tried']:>6}{c['fitted']:>8}{c['kept']:>6}{c['strict']:>6}", flush=True)
+
+
+def power(data, tries, wanted=0.03):
+    """The real gain is a column that holds a noisy view of the target, with the noise set to be worth 3%."""
+    print("A real gain                    mean gain  kept")
+    for name in ("gaps", "curie"):
+        with materials.workspace(data, name) as root:
+            bench, rng = materials.Bench(root), np.random.default_rng(0)
+            base, target = blocks.magpie(bench.compositions), (bench.train + bench.held_out).target
+            baseline = bench.candidate(base)
+
+            def informed(noise, bench=bench, base=base, target=target, rng=rng):
+                return bench.candidate(base | {"view": target + noise * target.std() * rng.normal(size=len(target))})
+
+            def gain(idea, seed, baseline=baseline):
+                return 1 - idea.measure(seed).score / baseline.measure(seed).score
+
+            low, high = 0.3, 3.0
+            for _ in range(7):
+                noise = (low * high) ** 0.5
+                worth = fmean(gain(informed(noise), 10**6 + seed) for seed in range(8))
+                low, high = (noise, high) if worth > wanted else (low, noise)
+            ideas = [informed((low * high) ** 0.5) for _ in range(tries)]
+            kept = sum(Ladder(baseline, seed).offer(idea).status == "keep" for seed, idea in enumerate(ideas))
+            true = fmean(gain(idea, 2 * 10**6 + seed) for seed, idea in enumerate(ideas))
+            print(f"  {name:<30}{true:>8.1%}  {kept} of {tries}", flush=True)
+
+
+def overstatement(data, runs, ideas=50, rows=800):
+    """Each idea adds one statistic of one element property, picked at random. Most are worth nothing."""
+    results = {"hillstep": [], "strict improvement": []}
+    with materials.workspace(data, "gaps") as root:
+        bench = materials.Bench(root)
+        pool = bench.train
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            order = rng.permutation(len(pool))
+            bench.train, bench.held_out = pool[order[:rows]], pool[order[rows:]]
+            compositions = bench.compositions
+            base = ours = theirs = blocks.statistics(
+                compositions, ["Electronegativity", "NValence", "MeltingT", "Column"]
+            )
+            ladder, first = Ladder(bench.candidate(base), seed), plain_score(bench, base, seed)
+            to_beat, strict_keeps = first, 0
+            for _ in range(ideas):
+                stat = rng.choice(["mean", "minimum", "maximum", "std"])
+                added = blocks.statistics(compositions, [str(rng.choice(elements.property_names()))], [str(stat)])
+                if ladder.offer(bench.candidate(ours | added)).status == "keep":
+                    ours = ours | added
+                if (score := plain_score(bench, theirs | added, seed)) < to_beat:
+                    theirs, to_beat, strict_keeps = theirs | added, score, strict_keeps + 1
+
+            def new_error(columns):
+                candidate = bench.candidate(columns)
+                train, new, model = candidate.train, candidate.held_out, candidate.model
+                fits = (model.fit(train.features, train.target, each) for each in range(5))
+                return fmean(np.abs(model.predict(fit, new.features) - new.target).mean() for fit in fits)
+
+            claimed = 1 - ladder.keeps[-1].verdict.score / ladder.keeps[0].verdict.score
+            results["hillstep"].append((len(ladder.keeps) - 1, claimed, 1 - new_error(ours) / new_error(base)))
+            results["strict improvement"].append(
+                (strict_keeps, 1 - to_beat / first, 1 - new_error(theirs) / new_error(base))
+            )
+    print(f"{runs} runs of {ideas} ideas     keeps  CV gain  gain on new rows  overstated by")
+    for rule, outcomes in results.items():
+        keeps, claimed, real = np.mean(outcomes, axis=0)
+        error = stdev(claim - truth for _, claim, truth in outcomes) / runs**0.5
+        print(f"  {rule:<22}{keeps:>5.1f}{claimed:>9.1%}{real:>18.1%}{claimed - real:>10.1%} ± {error:.1%}", flush=True)
+
+
+class Noisy:
+    """A scorer whose noise between seeds has deviation 1."""
+
+    size = 100
+
+    def __init__(self, rng, gain=0.0):
+        self.rng, self.gain = rng, gain
+
+    def measure(self, seed):
+        return Measurement(1000 - self.gain + self.rng.normal())
+
+    def audit(self):
+        return None
+
+
+def scalars(runs, earlier=20):
+    rng = np.random.default_rng(0)
+    print("A scalar score, gain in deviations   kept as the first idea   kept after 20 empty ideas")
+    for gain in (0, 2, 3, 4, 5, 6):
+        kept = Counter()
+        for seed in range(runs):
+            ladder = Ladder(Noisy(rng), seed)
+            kept["first"] += Ladder(Noisy(rng), seed).offer(Noisy(rng, gain)).status == "keep"
+            for _ in range(earlier):
+                ladder.offer(Noisy(rng))
+            kept["later"] += ladder.offer(Noisy(rng, gain)).status == "keep"
+        print(f"  {gain:<35}{kept['first'] / runs:>22.1%}{kept['later'] / runs:>28.1%}", flush=True)
+    strict = np.mean(rng.normal(size=runs) < rng.normal(size=runs))
+    print(f"  0, under strict improvement{strict:>30.1%}")
+
+
+if __name__ == "__main__":
+    parser = materials.parser(__doc__)
+    parts = {
+        "noise": lambda: false_keeps(args.data, incumbents=10),
+        "power": lambda: power(args.data, tries=40),
+        "overstatement": lambda: overstatement(args.data, runs=10),
+        "scalars": lambda: scalars(runs=2000),
+    }
+    parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
+    args = parser.parse_args()
+    for part in args.only:
+        parts[part]()
