@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 
-import numpy as np
-
 from hillstep.agents.builtin import Builtin
 from hillstep.agents.builtin.descriptors import notes, reading, writing
 from hillstep.agents.builtin.descriptors.evidence import Evidence, gather
 from hillstep.agents.builtin.descriptors.moves import Attempt, Kind, Position, moves
 from hillstep.agents.builtin.descriptors.pool import Pool, make_pool
 from hillstep.agents.builtin.descriptors.recipe import Recipe
+from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.idea import NOTES, Files
+from hillstep.loop.judge import SEEDS_PER_RUN, SEEDS_PER_TRIAL
 from hillstep.loop.run import Run
 from hillstep.tasks.descriptors import Descriptors
 
@@ -24,8 +24,7 @@ class BlockSearch:
 
     def ideas(self) -> Iterator[Files]:
         run, best = self.run, self.run.trial()
-        rng = np.random.default_rng([self.seed % 2**32, len(run.state.trials)])
-        position = Position(best, self.evidence(best.number), self._attempts(), self.task.data.max_features, rng)
+        position = Position(best, self.evidence(best.number), self._attempts(), self.task.data.max_features)
         for move in moves(position):
             new = self.recipe(best.number).changed(move.add, move.remove)
             written = notes.write(move, position, new, run.description, run.state.goal.score)
@@ -33,14 +32,19 @@ class BlockSearch:
 
     @cached_property
     def pool(self) -> Pool:
-        return make_pool(self.task.study.train, self.seed, clip=self.task.study.model.is_trees)
+        study = self.task.study
+        return make_pool(Compositions(study.train.numbers, study.train.amounts), self.seed, clip=study.model.is_trees)
 
     def _recipe(self, trial: int) -> Recipe:
         return reading.read(self.run.history.read(self.run.state.by_number[trial].idea.commit), trial)
 
     def _evidence(self, trial: int) -> Evidence:
-        with self.run.bench(self.run.state.by_number[trial]) as bench:
-            return gather(self.task.load(bench), self.task.study.train.conditions, self.pool, self.seed)
+        best = self.run.state.by_number[trial]
+        # The seeds that every keep was measured on: the run's first, and its own first unless it is the baseline.
+        owners = [0] if best.verdict.against is None else [0, trial]
+        seeds = [(self.seed * SEEDS_PER_RUN + owner * SEEDS_PER_TRIAL) % 2**31 for owner in owners]
+        with self.run.bench(best) as bench:
+            return gather(self.task.load(bench), self.task.study.train.conditions, self.pool, seeds)
 
     def _attempts(self) -> list[Attempt]:
         kinds = {kind.value: kind for kind in Kind}

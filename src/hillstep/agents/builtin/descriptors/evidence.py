@@ -9,13 +9,14 @@ import numpy as np
 from scipy import sparse
 
 from hillstep.agents.builtin.descriptors.pool import Pool, standardised
-from hillstep.loop.judge import SEEDS_PER_RUN
 from hillstep.tasks.tables.candidate import TableCandidate
 
 NEIGHBOURS = 8
 COPY = 0.995  # the correlation from which a column says nothing that another does not
 RIDGE = 1e-3  # of the variance, to keep the linear algebra stable among near copies
-SHORTLIST = 600
+SHORTLIST = 400
+TWINS = 0.9  # the shared variance from which two novelties count as one
+HANDICAP = 1.0  # standard errors, for a column that is no block's default: of thousands, some correlate by chance
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,12 @@ class Evidence:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """Each column's share of a tree model's splits."""
+        """Each column's importance to a tree model. For one that reports none, a small forest stands in."""
         if self.importances is not None:
             return self.importances
         from sklearn.ensemble import ExtraTreesRegressor
 
-        forest = ExtraTreesRegressor(10, max_features=0.3, min_samples_leaf=5, random_state=0)
+        forest = ExtraTreesRegressor(10, max_features=min(self.values.shape[1], 30), min_samples_leaf=5, random_state=0)
         return np.asarray(forest.fit(self.values, np.squeeze(self.target)).feature_importances_)
 
     @cached_property
@@ -75,18 +76,24 @@ class Evidence:
         """Of each column's novelty with the errors, without sign."""
         return np.asarray(np.linalg.norm(self.errors.T @ self.novelty, axis=0))
 
+    @cached_property
+    def scores(self) -> np.ndarray:
+        """How promising each of the pool's columns is. One that the best has already gets 0."""
+        handicaps = ~self.pool.usual * HANDICAP / np.sqrt(len(self.values))
+        return np.asarray(np.maximum(self.correlations - handicaps, 0) * self.unused)
+
     def screen(self, count: int, priors: np.ndarray) -> dict[str, float]:
         """Columns that explain the errors and differ from each other, with their correlations.
 
         `priors` scales the score of each of the pool's columns, and 0 rules one out.
         """
-        scores = self.correlations * priors * self.unused
+        scores = self.scores * priors
         shortlist = np.argsort(-scores, kind="stable")[: min(SHORTLIST, np.count_nonzero(scores))]
         novelty, scores = self.novelty[:, shortlist], scores[shortlist]
         overlaps = np.abs(novelty.T @ novelty)
         found: dict[str, float] = {}
         closest = np.zeros(len(shortlist))
-        while len(found) < count and (left := scores * np.sqrt(np.maximum(0.9 - closest**2, 0))).any():
+        while len(found) < count and (left := scores * np.sqrt(np.maximum(TWINS - closest**2, 0))).any():
             pick = left.argmax()
             found[self.pool.names[shortlist[pick]]] = float(self.correlations[shortlist[pick]])
             closest = np.maximum(closest, overlaps[pick])
@@ -107,7 +114,7 @@ class Evidence:
 
     def _neighbours(self) -> sparse.csr_array:
         """The matrix that averages each row's nearest rows of other groups, in the columns that the model uses."""
-        points = self.values * np.sqrt(self.weights, dtype=np.float32) ** 0.5
+        points = self.values * self.weights.astype(np.float32) ** 0.25  # flattened: weak columns get splits too
         distances = (points**2).sum(axis=1) - 2 * points @ points.T
         distances[self.groups[:, None] == self.groups] = np.inf
         count = min(NEIGHBOURS, len(points) - 1)
@@ -146,12 +153,13 @@ class Evidence:
         return order
 
 
-def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seed: int) -> Evidence:
-    """From what scoring the best left behind, so that nothing is fitted again."""
+def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seeds: Collection[int]) -> Evidence:
+    """From what scoring the best left behind, so that nothing is fitted again. Residuals are averaged over `seeds`."""
     with np.load(best.memory / "features.npz") as saved:
         names, values = saved["names"].tolist(), saved["values"][pool.rows]  # the training rows come first
-    rows, predicted = best.out_of_fold(seed * SEEDS_PER_RUN % 2**31, best.folds)
-    predicted, truth = predicted[np.argsort(rows)][pool.rows].reshape(len(pool.rows), -1), best.train.target[pool.rows]
+    repeats = (best.out_of_fold(seed, best.folds) for seed in seeds)
+    predicted = np.mean([predicted[np.argsort(rows)][pool.rows] for rows, predicted in repeats], axis=0)
+    predicted, truth = predicted.reshape(len(pool.rows), -1), best.train.target[pool.rows]
     target = np.eye(best.model.classes)[truth] if best.model.classes else truth[:, None]
     trees, importances = best.model.is_trees, None
     if trees and (path := best.memory / "importances.json").exists():

@@ -5,14 +5,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from math import ceil
+from itertools import takewhile
+from math import ceil, inf
 
 import numpy as np
 
-from hillstep.agents.builtin.descriptors.columns import origins
 from hillstep.agents.builtin.descriptors.evidence import Evidence
-from hillstep.chemistry.catalog import CATALOG
 from hillstep.loop.state import Trial
+
+# Numbers of columns, in units of the square root of the rows. Moves are large, since a verdict cannot see small gains.
+FEW = 2.0  # a smaller idea is filled up to this in one move
+ENOUGH = 3.5  # from here on, more columns slow every trial for little gain, so swapping comes before adding
+ADDED = (0.8, 1.3, 0.3)  # the sizes that a kind of move takes in turn
+# Shares of the best's columns.
+SWAPPED = (0.4, 0.2, 0.6, 0.1)
+PRUNED = (0.5, 0.3)
+PLATEAU = 5  # discards in a row, after which it is time to prune
+NEAR_MISS = 0.5  # the least gain, in standard errors
+SETBACK = 0.6  # what a discard leaves of the promise of its kind of move
+DOUBT = 0.75  # and of the score of each column that it added
+RETRIES = 4
 
 
 class Kind(Enum):
@@ -33,7 +45,7 @@ class Move:
     sources: Sequence[Trial] = ()  # the near misses that it combines
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Attempt:
     """One of this researcher's earlier moves, and its verdict."""
 
@@ -46,6 +58,14 @@ class Attempt:
         verdict = self.trial.verdict
         return verdict.gain / verdict.uncertainty if verdict.gain and verdict.uncertainty else 0.0
 
+    @property
+    def gained(self) -> bool:
+        return self.trial.verdict.ground == "better"
+
+    @property
+    def near_miss(self) -> bool:
+        return self.trial.verdict.ground == "noise" and self.t > NEAR_MISS
+
 
 @dataclass(frozen=True)
 class Position:
@@ -53,11 +73,14 @@ class Position:
     evidence: Evidence
     attempts: Sequence[Attempt]
     max_features: int
-    rng: np.random.Generator
 
     @property
     def size(self) -> int:
         return len(self.evidence.names)
+
+    @property
+    def unit(self) -> float:
+        return float(np.sqrt(len(self.evidence.values)))
 
     def failures(self, kind: Kind) -> int:
         """Against the present best."""
@@ -65,62 +88,75 @@ class Position:
 
     @cached_property
     def priors(self) -> np.ndarray:
-        """For each of the pool's columns: less for each discard that it was part of."""
-        tried = Counter(name for each in self.attempts if not each.trial.kept for name in each.added)
-        return np.array([0.6 ** tried[name] for name in self.evidence.pool.names])
-
-
-PROMISE = {Kind.screen: 1.0, Kind.block: 0.8, Kind.combine: 0.9, Kind.swap: 0.7, Kind.prune: 0.45}
-SWAPPED = (0.4, 0.2, 0.6, 0.1)
-PRUNED = (0.5, 0.3, 0.15)
+        """For each of the pool's columns: less for each discard that it was part of since the last gain."""
+        recent = takewhile(lambda each: not each.gained, reversed(self.attempts))
+        tried = Counter(name for each in recent if not each.trial.kept for name in each.added)
+        return np.array([DOUBT ** tried[name] for name in self.evidence.pool.names])
 
 
 def moves(position: Position) -> Iterator[Move]:
     """The most promising first. A kind that has nothing new to offer gives way to the next."""
-    makers: dict[Kind, Callable[[Position, int], Move | None]] = {
-        Kind.screen: _screen, Kind.block: _block, Kind.swap: _swap, Kind.combine: _combine, Kind.prune: _prune,
-    }  # fmt: skip
-    for retry in range(6):
-        for kind in sorted(Kind, key=lambda kind: -_promise(position, kind)):
-            move = makers[kind](position, position.failures(kind) + retry)
+    for retry in range(RETRIES):
+        for kind in sorted(Kind, key=lambda kind: -promise(position, kind)):
+            move = _MAKERS[kind](position, position.failures(kind) + retry)
             if move and (move.add or move.remove):
                 yield move
 
 
-def _promise(position: Position, kind: Kind) -> float:
-    promise = PROMISE[kind]
+def promise(position: Position, kind: Kind) -> float:
+    """A prior, cut back by each failure of the kind. A gain restores its own kind, and the others halfway."""
+    if kind is Kind.prune:
+        # Not before the gains stall, because keeps that gain nothing bring the run to an end. Nor much later, because
+        # each one starts the run's patience again.
+        return inf if sum(map(position.failures, Kind)) >= PLATEAU else 0.0
+    share = 1.0
     for attempt in position.attempts:
-        if attempt.kind is kind:
-            if attempt.trial.verdict.ground == "better":
-                promise = PROMISE[kind] * 0.9
-            else:
-                promise *= 0.6
-    return promise
-
-
-def _making_room(position: Position, kind: Kind, add: dict[str, float], sources: Sequence[Trial] = ()) -> Move:
-    add = dict(list(add.items())[: max(position.max_features - position.size, ceil(position.max_features / 2))])
-    excess = max(position.size + len(add) - position.max_features, 0)
-    return Move(kind, add, position.evidence.dispensable[:excess] if excess else (), sources)
+        if attempt.gained:
+            share = 1.0 if attempt.kind is kind else share**0.5
+        elif attempt.kind is kind:
+            share *= SETBACK**0.5 if attempt.near_miss else SETBACK
+    room = min(1.0, min(ENOUGH * position.unit, position.max_features) / (position.size + ADDED[0] * position.unit))
+    return share * {Kind.screen: room**2, Kind.combine: 0.9, Kind.swap: 0.75, Kind.block: 0.6}[kind]
 
 
 def _screen(position: Position, turn: int) -> Move:
-    count = max(ceil(min(max(position.size, 20), 40) * (1, 0.3, 0.6)[turn % 3]), 4)
-    return _making_room(position, Kind.screen, position.evidence.screen(count, position.priors))
+    count = ADDED[turn % len(ADDED)] * position.unit
+    if not turn:
+        count = max(count, FEW * position.unit - position.size)
+    return _within_cap(position, Kind.screen, position.evidence.screen(ceil(count), position.priors))
 
 
 def _block(position: Position, turn: int) -> Move | None:
-    evidence = position.evidence
-    block_of = np.array([origins()[name].block.name for name in evidence.pool.names])
-    offers = [evidence.screen(12, position.priors * (block_of == block.name)) for block in CATALOG]
-    best = max(offers, key=lambda offer: sum(r**2 for r in offer.values()))
-    return _making_room(position, Kind.block, best)
+    """All that a block returns by default, since columns that are weak alone can be strong together."""
+    evidence, pool = position.evidence, position.evidence.pool
+    scores = evidence.scores * position.priors
+    offers = [np.flatnonzero((pool.blocks == name) & pool.usual & evidence.unused) for name in np.unique(pool.blocks)]
+    offers = [offer[np.argsort(-scores[offer], kind="stable")] for offer in offers if len(offer)]
+    if not offers:
+        return None
+    best = max(offers, key=lambda offer: np.sum(scores[offer[:8]] ** 2) / (position.size + len(offer)))
+    return _within_cap(position, Kind.block, {pool.names[c]: float(evidence.correlations[c]) for c in best})
 
 
-def _swap(position: Position, turn: int) -> Move | None:
+def _swap(position: Position, turn: int) -> Move:
     count = ceil(position.size * SWAPPED[turn % len(SWAPPED)])
     add = position.evidence.screen(count, position.priors)
-    return Move(Kind.swap, add, position.evidence.dispensable[:count]) if add else None
+    return Move(Kind.swap, add, position.evidence.dispensable[: len(add)])
+
+
+def _combine(position: Position, turn: int) -> Move | None:
+    """The additions of the best near misses that no combination has used yet."""
+    last = max((each.trial.number for each in position.attempts if each.kind is Kind.combine), default=0)
+    misses = [each for each in position.attempts if each.near_miss and each.trial.number > last]
+    evidence = position.evidence
+    wanted = {each: np.isin(evidence.pool.names, list(each.added)) & evidence.unused for each in misses}
+    misses = sorted((each for each in misses if wanted[each].any()), key=lambda each: -each.t)[:3]
+    if len(misses) < 2:
+        return None
+    columns = np.flatnonzero(np.any([wanted[each] for each in misses], axis=0))
+    columns = columns[np.argsort(-evidence.scores[columns], kind="stable")]
+    add = {evidence.pool.names[c]: float(evidence.correlations[c]) for c in columns}
+    return _within_cap(position, Kind.combine, add, [each.trial for each in misses])
 
 
 def _prune(position: Position, turn: int) -> Move | None:
@@ -129,12 +165,18 @@ def _prune(position: Position, turn: int) -> Move | None:
     return Move(Kind.prune, remove=position.evidence.dispensable[: ceil(position.size * PRUNED[turn])])
 
 
-def _combine(position: Position, turn: int) -> Move | None:
-    evidence = position.evidence
-    misses = [each for each in position.attempts if each.added and not each.trial.kept and each.t > 0.5]
-    misses = sorted((each for each in misses if each.kind is not Kind.combine), key=lambda each: -each.t)[:3]
-    if len(misses) < 2:
-        return None
-    wanted = np.isin(evidence.pool.names, [name for each in misses for name in each.added])
-    add = evidence.screen(int(wanted.sum()), wanted)
-    return _making_room(position, Kind.combine, add, [each.trial for each in misses])
+def _within_cap(position: Position, kind: Kind, add: dict[str, float], sources: Sequence[Trial] = ()) -> Move:
+    """Where the cap is in the way, the strongest of the new columns displace the weakest, up to half of the table."""
+    cap = position.max_features
+    add = dict(list(add.items())[: max(cap - position.size, ceil(cap / 2))])
+    excess = position.size + len(add) - cap
+    return Move(kind, add, position.evidence.dispensable[:excess] if excess > 0 else (), sources)
+
+
+_MAKERS: dict[Kind, Callable[[Position, int], Move | None]] = {
+    Kind.screen: _screen,
+    Kind.block: _block,
+    Kind.swap: _swap,
+    Kind.combine: _combine,
+    Kind.prune: _prune,
+}

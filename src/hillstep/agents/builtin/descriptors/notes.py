@@ -32,7 +32,7 @@ def _title(move: Move, position: Position) -> str:
         case Kind.screen:
             return f"{verb} {added}"
         case Kind.block:
-            return f"{verb} {_subject(lead)}: {added}"
+            return f"{verb} {_subject(lead)} with {count(len(move.add), 'more column')}"
         case Kind.swap:
             return f"{verb} {count(len(move.remove), 'weak column')} for {added}"
         case Kind.combine:

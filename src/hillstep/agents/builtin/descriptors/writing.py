@@ -14,10 +14,10 @@ DOCSTRING = '"""Descriptors of a composition. idea.md says why these; change the
 BLOCKS = "from hillstep.chemistry import blocks"
 NUMPY = "import numpy as np"
 FILTERS = {
-    "only": "def only(columns, names):\n    return {name: columns[name] for name in names}",
-    "without": (
-        "def without(columns, names):\n    return {name: column for name, column in columns.items() if name not in names}"
-    ),
+    "only": """def only(columns, names):
+    return {name: columns[name] for name in names}""",
+    "without": """def without(columns, names):
+    return {name: column for name, column in columns.items() if name not in names}""",
 }
 INHERITED = '''def inherited(compositions):
     """The columns of {module}.py: by name where each has its own, and otherwise by position."""
