@@ -107,3 +107,11 @@ def test_a_model_without_errors_can_still_be_pruned(pool):
     position = position_after(pool)
     perfect = replace(position.evidence, residuals=np.zeros_like(position.evidence.residuals))
     assert Kind.prune in {move.kind for move in moves(replace(position, evidence=perfect))}
+
+
+def test_a_block_that_failed_gives_way_to_another(pool):
+    def block_after(*history):
+        return next(move for move in moves(position_after(pool, *history)) if move.kind is Kind.block)
+
+    first = block_after()
+    assert not block_after((Kind.block, "noise", 0.0, *first.add)).add.keys() & first.add.keys()

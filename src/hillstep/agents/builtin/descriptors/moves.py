@@ -18,7 +18,7 @@ FEW = 2.0  # a smaller idea is filled up to this in one move
 ENOUGH = 3.5  # from here on, more columns slow every trial for little gain, so swapping comes before adding
 ADDED = (0.8, 1.3, 0.3)  # the sizes that a kind of move takes in turn
 # Shares of the best's columns.
-SWAPPED = (0.4, 0.2, 0.6, 0.1)
+SWAPPED = (0.4, 0.2, 0.1)
 PRUNED = (0.5, 0.3)
 PLATEAU = 5  # discards in a row, after which it is time to prune
 NEAR_MISS = 0.5  # the least gain, in standard errors
@@ -82,9 +82,9 @@ class Position:
     def unit(self) -> float:
         return float(np.sqrt(len(self.evidence.values)))
 
-    def failures(self, kind: Kind) -> int:
+    def failed(self, *kinds: Kind) -> list[Attempt]:
         """Against the present best."""
-        return sum(each.kind is kind and each.trial.number > self.best.number for each in self.attempts)
+        return [each for each in self.attempts if each.kind in kinds and each.trial.number > self.best.number]
 
     @cached_property
     def priors(self) -> np.ndarray:
@@ -98,7 +98,7 @@ def moves(position: Position) -> Iterator[Move]:
     """The most promising first. A kind that has nothing new to offer gives way to the next."""
     for retry in range(RETRIES):
         for kind in sorted(Kind, key=lambda kind: -promise(position, kind)):
-            move = _MAKERS[kind](position, position.failures(kind) + retry)
+            move = _MAKERS[kind](position, len(position.failed(kind)) + retry)
             if move and (move.add or move.remove):
                 yield move
 
@@ -108,7 +108,7 @@ def promise(position: Position, kind: Kind) -> float:
     if kind is Kind.prune:
         # Not before the gains stall, because keeps that gain nothing bring the run to an end. Nor much later, because
         # each one starts the run's patience again.
-        return inf if sum(map(position.failures, Kind)) >= PLATEAU else 0.0
+        return inf if len(position.failed(*Kind)) >= PLATEAU else 0.0
     share = 1.0
     for attempt in position.attempts:
         if attempt.gained:
@@ -130,7 +130,9 @@ def _block(position: Position, turn: int) -> Move | None:
     """All that a block returns by default, since columns that are weak alone can be strong together."""
     evidence, pool = position.evidence, position.evidence.pool
     scores = evidence.scores * position.priors
-    offers = [np.flatnonzero((pool.blocks == name) & pool.usual & evidence.unused) for name in np.unique(pool.blocks)]
+    tried = [name for each in position.failed(Kind.block) for name in each.added]
+    untried = np.setdiff1d(pool.blocks, pool.blocks[np.isin(pool.names, tried)])
+    offers = [np.flatnonzero((pool.blocks == name) & pool.usual & evidence.unused) for name in untried]
     offers = [offer[np.argsort(-scores[offer], kind="stable")] for offer in offers if len(offer)]
     if not offers:
         return None

@@ -50,7 +50,7 @@ def _knowledge(position: Position, description: str, score: str) -> list[str]:
     text = (
         f"The best so far is trial {best.number}: {score} {number(best.score)} with {count(position.size, 'column')}."
     )
-    since = [each.trial for each in position.attempts if each.trial.number > best.number]
+    since = [each.trial for each in position.failed(*Kind)]
     if not since:
         return [one_line(description), text]
     text += f" This search has tried {count(len(since), 'change')} to it without a keep. The latest:"
