@@ -32,6 +32,7 @@ class Autoresearch:
     patience: int = 20
     validation_patience: int = 5
     max_hours: float = 0
+    max_cost: float = 0  # US dollars, over all the run's agents
     target_score: float | None = None
     stop_rule: dict[str, Any] | None = None
 
@@ -41,7 +42,7 @@ class Autoresearch:
     confirm: bool = True
 
     def __post_init__(self) -> None:
-        for key in ("seed", "max_iterations", "patience", "validation_patience", "max_hours", "noise"):
+        for key in ("seed", "max_iterations", "patience", "validation_patience", "max_hours", "max_cost", "noise"):
             if not (getattr(self, key) or 0) >= 0:
                 raise UserError(f"autoresearch.{key} is {getattr(self, key)}. It must be 0 or more.")
         for key in ("trial_seconds", "memory_gb", "baseline_repeats"):
@@ -94,6 +95,7 @@ CHANGEABLE = (
     "autoresearch.patience",
     "autoresearch.validation_patience",
     "autoresearch.max_hours",
+    "autoresearch.max_cost",
     "autoresearch.target_score",
     "autoresearch.stop_rule",
 )

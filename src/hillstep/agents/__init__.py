@@ -1,4 +1,4 @@
-"""Researchers that hillstep drives by itself."""
+"""Researchers that hillstep drives by itself. docs/agents.md is the manual."""
 
 from typing import Protocol
 
@@ -7,7 +7,10 @@ from hillstep.loop.run import Run
 
 
 class Agent(Protocol):
-    """Config names one by `agent._target_`. It is made with the run, and the block's other keys as keywords."""
+    """A researcher written in Python. A program is driven through `hillstep.agents.tool.Tool` instead.
+
+    Config names one by `agent._target_`. It is made with the run, and the block's other keys as keywords.
+    """
 
     name: str
 

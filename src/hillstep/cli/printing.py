@@ -3,10 +3,11 @@
 import re
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from hillstep.loop import authors
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.text import number, one_line
@@ -67,6 +68,26 @@ def log_tail(log: Path) -> str:
 
 def _has_output(log: Path) -> bool:
     return log.is_file() and log.stat().st_size > 0
+
+
+def cost(run: Run) -> dict[str, str]:
+    """A line for a block, unless no one but the built-in researcher has had a turn."""
+    return {"cost": authors.dollars(run.state.turns)} if authors.used_agents(run.state) else {}
+
+
+def agents_data(run: Run) -> list[dict[str, Any]]:
+    """Each agent's record as `--json` prints it."""
+    records = [asdict(record) for record in authors.records(run.state)]
+    return [record | spending for record in records for spending in [record.pop("spending")]]
+
+
+def agents_table(run: Run) -> str:
+    if not authors.used_agents(run.state):
+        return ""
+    header, rows = authors.table(run.state)
+    rows = [[word.lower() for word in header], *([one_line(cell) for cell in row] for row in rows)]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
 
 
 def table_header(run: Run) -> str:

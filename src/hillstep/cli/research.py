@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hillstep import workspace
 from hillstep.cli import results
-from hillstep.cli.printing import Output, block, log_tail, note, shown, table_header, table_row, verdict_block
+from hillstep.cli.printing import Output, agents_data, block, cost, log_tail, note, shown, table_header, verdict_block
 from hillstep.errors import Crash, UserError
 from hillstep.loop import beginning, holdout, idea, iteration, working
 from hillstep.loop.idea import Files
@@ -55,7 +55,9 @@ def train(args: Namespace) -> Output:
 
 
 def run(args: Namespace) -> Output:
-    from hillstep.agents.driver import drive, make_agent
+    from hillstep.agents.driver import Driver
+    from hillstep.agents.team import make_team
+    from hillstep.cli.live import watch
 
     progress = sys.stderr if args.json else sys.stdout
     with workspace.lock(args.root):
@@ -63,24 +65,17 @@ def run(args: Namespace) -> Output:
         if selection.run:
             iteration.recover(selection.run, note)
         run, standing = _open(selection, args)
-        agent = make_agent(run)
+        team = make_team(run)
         if selection.run is None:
             idea.checked_notes(standing, run.task.editable)
             _begin(run, standing)
         beginning.adopt(run)
         so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
         print(f"run: {run.name}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
-        erase = "\r\x1b[K" if progress.isatty() else ""
-
-        def announce(trial: int) -> None:
-            if erase:
-                title = one_line(run.state.in_flight[trial].title, 48)
-                print(f"{trial:>5}  {'...':<26}  {title}", end="", file=progress, flush=True)
-
-        for trial in drive(run, agent, args.after_test, announce):
-            print(erase + table_row(trial), file=progress, flush=True)
+        driver = Driver(run, team, args.after_test)
+        watch(run, driver.drive(), progress, name_authors=len(team.agents) > 1)
         print(file=progress)
-        return _conclude(run, args)
+        return _conclude(run, args, driver.troubles)
 
 
 def _open(selection: Selection, args: Namespace) -> tuple[Run, Files]:
@@ -126,7 +121,8 @@ def _check(selection: Selection) -> Output:
         return Output(data, block(data) + log_tail(bench.log))
 
 
-def _conclude(run: Run, args: Namespace) -> Output:
+def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
+    """`troubles` say why no agent could go on. Such a run is not over, so its test split stays closed."""
     state, decision = run.state, run.decision()
     values: dict[str, object] = {"run": run.name}
     if state.best is None:
@@ -134,11 +130,15 @@ def _conclude(run: Run, args: Namespace) -> Output:
         values["ended"] = f"the baseline crashed. Mend {run.task.editable}/idea.py, then run the command again"
     else:
         values["ended"] = decision.reason if decision.stop else "the agent has no idea left"
+        if troubles:
+            values["ended"] = f"no agent could go on: {'; '.join(troubles)}"
+            values["next"] = "mend that, then `hillstep run` goes on from here"
         values["best"] = f"trial {state.best.number}, {state.best.idea.title}"
         values[state.goal.score] = f"{number(state.best.score)} (the baseline had {number(state.keeps[0].score)})"
         if state.goal.validation:
             values[state.goal.validation] = state.best.verdict.validation
-        values[state.goal.test] = _test(run, args)
+        values[state.goal.test] = None if troubles else _test(run, args)
+        values |= cost(run)
         values["idea"] = shown(run.working / "idea.py")
     paths = results.write_report(run)
     decision = run.decision() if not decision.stop else decision
@@ -148,10 +148,12 @@ def _conclude(run: Run, args: Namespace) -> Output:
         "best": state.best and state.best.number,
         "test": state.tests[-1].score if state.tests else None,
         **{name: str(path) for name, path in paths.items()},
+        "ended": values["ended"],
+        "agents": agents_data(run),
         "decision": decision.word,
     }
     text = block(values | {name: shown(path) for name, path in paths.items()})
-    return Output(data, f"{text}\n{decision.word}", status=0 if state.best else 1)
+    return Output(data, f"{text}\n{decision.word}", status=0 if state.best and not troubles else 1)
 
 
 def _test(run: Run, args: Namespace) -> float | str:

@@ -3,7 +3,17 @@
 from argparse import Namespace
 from typing import Any
 
-from hillstep.cli.printing import Output, block, note, table_header, table_row, verdict_block
+from hillstep.cli.printing import (
+    Output,
+    agents_data,
+    agents_table,
+    block,
+    cost,
+    note,
+    table_header,
+    table_row,
+    verdict_block,
+)
 from hillstep.loop import beginning, idea, iteration
 from hillstep.loop.brief import brief as write_brief
 from hillstep.loop.run import Run
@@ -30,6 +40,7 @@ def status(args: Namespace) -> Output:
         "best": state.best and state.best.number,
         "in_flight": list(state.in_flight),
         "tests": [{"trial": tested.trial, "score": tested.score} for tested in state.tests],
+        "agents": agents_data(run) if args.json else [],
         "reason": decision.reason,
         "decision": decision.word,
     }
@@ -51,7 +62,8 @@ def _standing(run: Run, reason: str) -> str:
         stage = "is running" if iteration.is_running(run, number) else "waits for `hillstep train` to finish it"
         values["in_flight"] = f"trial {number}, {submitted.title}, {stage}"
     recent = [table_header(run), *map(table_row, state.trials[-RECENT:])] if state.trials else []
-    return "\n\n".join(filter(None, [block(values), "\n".join(recent), block({"reason": reason})]))
+    parts = [block(values | cost(run)), "\n".join(recent), agents_table(run), block({"reason": reason})]
+    return "\n\n".join(filter(None, parts))
 
 
 def brief(args: Namespace) -> Output:

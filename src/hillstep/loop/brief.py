@@ -4,25 +4,38 @@ from collections.abc import Sequence
 
 from hillstep.loop import idea
 from hillstep.loop.run import Run
-from hillstep.loop.state import Trial
+from hillstep.loop.state import State, Trial
 from hillstep.loop.stopping import trials_since_keep
 from hillstep.text import count, number, one_line
 
 MAX_BYTES = 6000
+NEAR_MISS_FOLDER = "trials"  # in a driven agent's working directory
 PLATEAU = 6  # trials without a keep after which small variations are unlikely to pay
 
 
-def brief(run: Run) -> str:
+def brief(run: Run, driven: bool = False) -> str:
+    """An agent that is `driven` by hillstep runs no commands, and takes no part in stopping."""
+    decision, best = run.decision(), run.state.best
+    ending = "" if driven else f"\n{one_line(decision.reason, 300)}.\n{decision.word}"
+    ending = f"\n\n## Next\n{_advice(run)}{ending}"
+    notes = idea.Notes.parse(run.history.read_each([best.idea.commit], idea.NOTES)[0] if best else b"")
+    source = f"the code is in {NEAR_MISS_FOLDER}/N/" if driven else "`hillstep show N` gives the code"
+    room = MAX_BYTES - len(ending.encode()) - 1
     for entries in (12, 9, 6, 4, 3, 2, 1):
-        text = _write(run, entries)
-        if len(text.encode()) < MAX_BYTES:
-            return text
-    ending = f"\n\n{run.decision().word}"
-    return text.encode()[: MAX_BYTES - len(ending) - 1].decode(errors="ignore") + ending
+        text = _write(run, notes, source, entries).encode()
+        if len(text) <= room:
+            break
+    return text[:room].decode(errors="ignore") + ending
 
 
-def _write(run: Run, entries: int) -> str:
-    state, goal, decision = run.state, run.state.goal, run.decision()
+def near_misses(state: State) -> list[Trial]:
+    """Gains too small to keep, the most promising last. Recent ones count first: a later keep may hold an old one."""
+    near = [trial for trial in state.trials if trial.verdict.ground == "noise" and (trial.verdict.gain or 0) > 0]
+    return sorted(near, key=lambda trial: (trial.verdict.against or 0, trial.verdict.gain or 0))[-3:]
+
+
+def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
+    state, goal = run.state, run.state.goal
     facts = [f"- {label}: {one_line(fact, 220)}" for label, fact in state.started.facts.items()]
     direction = "Lower" if goal.minimize else "Higher"
     rule = (
@@ -34,23 +47,20 @@ def _write(run: Run, entries: int) -> str:
         f"## {run.task.editable}/idea.py": [run.task.contract],
     }
     if best := state.best:
-        notes = idea.Notes.parse(run.history.read_each([best.idea.commit], idea.NOTES)[0])
         audit = f", {goal.validation} {number(best.verdict.validation)}" if goal.validation else ""
         sections[f"## Best: trial {best.number}, {best.idea.title}"] = [
             f"{goal.score} {number(best.score)}{audit}, {best.verdict.size} {goal.size}.",
             one_line(notes.sections.get(idea.HYPOTHESIS, ""), 60 * entries),
         ]
     lost = [trial for trial in state.trials if not trial.kept]
-    near = [trial for trial in lost if trial.verdict.ground == "noise" and (trial.verdict.gain or 0) > 0]
-    near = sorted(near, key=lambda trial: trial.verdict.gain or 0)[-min(entries, 3) :]
+    near = near_misses(state)[-entries:]
     recent = [trial for trial in lost[-entries:] if trial not in near]
     older = [trial for trial in lost[-4 * entries : -entries] if trial not in near]
     sections |= {
         _heading("Kept", state.keeps, entries): [_entry(trial) for trial in state.keeps[-entries:]],
-        "## Near misses, worth combining (`hillstep show N` gives the code)": [_entry(trial) for trial in near],
+        f"## Near misses, worth combining ({source})": [_entry(trial, hypothesis=True) for trial in near],
         _heading("Not kept", lost, entries): [_entry(trial, hypothesis=True) for trial in recent],
         "## Also tried": ["; ".join(one_line(trial.idea.title, 50) for trial in older)] if older else [],
-        "## Next": [_advice(run), f"{decision.reason}.", decision.word],
     }
     return "\n\n".join("\n".join([heading, *lines]) for heading, lines in sections.items() if lines)
 

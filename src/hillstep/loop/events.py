@@ -122,4 +122,25 @@ class Tested(Event):
     details: dict[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Spending:
+    """What an agent's tool reported. None is unknown."""
+
+    cost: float | None = None  # US dollars
+    input_tokens: int | None = None  # cached ones included
+    output_tokens: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(Event):
+    """An agent was asked for an idea. A turn is no trial: it uses neither an iteration nor patience."""
+
+    agent: str
+    outcome: str  # idea, refused, failed, outage or interrupted
+    reason: str = ""
+    repair: int = 0  # how many turns have now been spent on mending this idea
+    seconds: float = 0.0
+    spending: Spending = Spending()
+
+
 KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in Event.__subclasses__()}

@@ -12,6 +12,7 @@ from hillstep.loop.events import (
     Started,
     Submitted,
     Tested,
+    Turn,
     Upgraded,
     Verdict,
 )
@@ -60,6 +61,8 @@ class State:
         self.trials: list[Trial] = []
         self.keeps: list[Trial] = []
         self.in_flight: dict[int, Submitted] = {}
+        self.cancelled: list[Submitted] = []  # since the last verdict
+        self.turns: list[Turn] = []
         self.tests: list[Tested] = []
         self.upgrades: list[int] = []  # how many trials there were at each change of the harness
         self.restored: int | None = None
@@ -79,6 +82,11 @@ class State:
     def next_number(self) -> int:
         return max([0, *self.by_number, *self.in_flight]) + 1
 
+    @property
+    def cost(self) -> float:
+        """The US dollars that agents are known to have spent."""
+        return round(sum(turn.spending.cost or 0 for turn in self.turns), 9)
+
     def apply(self, event: Event) -> None:
         match event:
             case Submitted():
@@ -86,7 +94,9 @@ class State:
             case Recorded():
                 self._record(self.in_flight.pop(event.trial), event)
             case Cancelled():
-                del self.in_flight[event.trial]
+                self.cancelled.append(self.in_flight.pop(event.trial))
+            case Turn():
+                self.turns.append(event)
             case Restored():
                 self.restored = event.trial
             case Tested():
@@ -110,4 +120,5 @@ class State:
         self.by_number[trial.number] = trial
         if trial.kept:
             self.keeps.append(trial)
+        self.cancelled.clear()
         self.restored = None

@@ -48,6 +48,7 @@ def decide(
         "patience": (idle, f"{count(idle, 'trial')} without a keep"),
         "validation_patience": (stale, f"{count(stale, 'keep')} without a better validation score"),
         "max_hours": (hours, f"{hours:.2f} hours since the baseline"),
+        "max_cost": (state.cost, f"${state.cost:,.2f} spent on agents"),
     }
     progress = []
     for key, (used, words) in limits.items():

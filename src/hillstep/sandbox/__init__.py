@@ -30,6 +30,9 @@ class Limits:
     seconds: float
     memory_gb: float | None = None  # None is half of the machine's
     advice: str = "Make it faster, or raise autoresearch.trial_seconds."
+    subject: str = "the idea"  # what a failure's text calls the child
+    trace: bool = True  # at the deadline, SIGUSR1 has the child log where it is. Other programs give it other meanings
+    log_bytes: int = 1 << 20  # of the start of the output. Its end is kept too
 
 
 @dataclass(frozen=True)
@@ -88,37 +91,58 @@ def confined(
 
     The caller is free to work while the child runs. Leaving the block ends the child and deletes the folder.
     """
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="hillstep-", ignore_cleanup_errors=True) as folder:
-        scratch = Path(folder).resolve()
+    with scratch_folder() as scratch:
         order = {
             "entry": entry,
             "arguments": arguments,
-            "log": log.absolute(),
-            "limits": vars(limits),
             "read": [path.absolute() for path in access.read],
             "write": [path.absolute() for path in (scratch, *access.write)],
             "deny": [path.absolute() for path in access.deny],
         }
-        with subprocess.Popen(
-            [sys.executable, "-P", "-m", "hillstep.sandbox.warden"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            cwd=scratch,
-            env=_environment(scratch) | dict(access.env),
-            pass_fds=pass_fds,
-            start_new_session=True,
-        ) as warden:
-            assert warden.stdin
-            try:
-                warden.stdin.write(json.dumps(order, default=str).encode() + b"\n")
-                warden.stdin.flush()
-                yield Child(scratch, warden)
-            finally:
-                warden.stdin.close()  # the warden's sign to end the family
-                warden.wait()
-                with suppress(ProcessLookupError, PermissionError):  # in case the warden itself was killed
-                    os.killpg(warden.pid, signal.SIGKILL)
+        with _watched(order, scratch, log, limits, _environment(scratch) | dict(access.env), pass_fds) as child:
+            yield child
+
+
+def supervise(command: Sequence[str], scratch: Path, *, log: Path, limits: Limits, env: Mapping[str, str]) -> None:
+    """Runs a program that the user trusts, such as a coding agent, under the limits but not confined.
+
+    `command` starts with an absolute path. A failure raises `Crash`, and deletes `scratch`, the working directory.
+    """
+    with _watched({"command": list(command), "env": dict(env)}, scratch, log, limits, os.environ) as child:
+        child.wait()
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="hillstep-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
+def _watched(
+    order: dict[str, Any], scratch: Path, log: Path, limits: Limits, env: Mapping[str, str], fds: Sequence[int] = ()
+) -> Iterator[Child]:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    order = order | {"log": log.absolute(), "limits": vars(limits)}
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "hillstep.sandbox.warden"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        cwd=scratch,
+        env=env,
+        pass_fds=fds,
+        start_new_session=True,
+    ) as warden:
+        assert warden.stdin
+        try:
+            warden.stdin.write(json.dumps(order, default=str).encode() + b"\n")
+            warden.stdin.flush()
+            yield Child(scratch, warden)
+        finally:
+            warden.stdin.close()  # the warden's sign to end the family
+            warden.wait()
+            with suppress(ProcessLookupError, PermissionError):  # in case the warden itself was killed
+                os.killpg(warden.pid, signal.SIGKILL)
 
 
 def _environment(scratch: Path) -> dict[str, str]:

@@ -53,6 +53,19 @@ def run(order: dict[str, Any]) -> NoReturn:
     os._exit(0)  # without waiting for threads or exit handlers that the idea left
 
 
+def become(order: dict[str, Any]) -> NoReturn:
+    """Turns into another program, unconfined."""
+    try:
+        linux.be_expendable()
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them, and that would be inherited
+            signal.signal(number, signal.SIG_DFL)
+        os.execve(order["command"][0], order["command"], order["env"])
+    except (OSError, ValueError) as error:
+        Path(FAILURE_FILE).write_text(f"it could not be started: {error}", errors="replace")
+    finally:
+        os._exit(1)
+
+
 def describe(error: BaseException) -> str:
     """The error in one line, with its place in the idea's own files and any notes that it carries."""
     frames = traceback.extract_tb(error.__traceback__)

@@ -1,4 +1,4 @@
-"""The process between a caller and a confined child: it keeps the limits, caps the log and leaves nothing running.
+"""The process between a caller and its child: it keeps the limits, caps the log and leaves nothing running.
 
 Its order is one line on standard input, whose closing ends the child. Its report is one object on standard output.
 """
@@ -21,7 +21,6 @@ from hillstep.sandbox import FAILURE_FILE, Limits, child, linux
 if TYPE_CHECKING:
     import psutil
 
-LOG_HEAD_BYTES = 1 << 20
 LOG_TAIL_BYTES = 1 << 16
 POLL_SECONDS = 0.05
 
@@ -29,18 +28,18 @@ POLL_SECONDS = 0.05
 class CappedLog:
     """Keeps the start and the end of any amount of output."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file, self.total, self.tail = file, 0, b""
+    def __init__(self, file: BinaryIO, head: int) -> None:
+        self.file, self.head, self.total, self.tail = file, head, 0, b""
 
     def write(self, chunk: bytes) -> None:
-        room = max(0, LOG_HEAD_BYTES - self.total)
+        room = max(0, self.head - self.total)
         with suppress(OSError):  # a full disk must not stop the watch
             self.file.write(chunk[:room])
         self.tail = (self.tail + chunk[room:])[-LOG_TAIL_BYTES:]
         self.total += len(chunk)
 
     def finish(self) -> None:
-        dropped = self.total - LOG_HEAD_BYTES - len(self.tail)
+        dropped = self.total - self.head - len(self.tail)
         with suppress(OSError):
             self.file.write((b"\n[%d bytes left out]\n" % dropped if dropped > 0 else b"") + self.tail)
 
@@ -98,27 +97,28 @@ def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits)
                 sources.remove(output)
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:
-            return explain(os.waitstatus_to_exitcode(status)), peak
+            return explain(os.waitstatus_to_exitcode(status), limits.subject), peak
         now = time.monotonic()
         if now > deadline:
-            os.kill(pid, signal.SIGUSR1)  # has the child log where it is
-            time.sleep(POLL_SECONDS)
-            return f"the idea timed out after {limits.seconds:g} s. {limits.advice}", peak
+            if limits.trace:
+                os.kill(pid, signal.SIGUSR1)
+                time.sleep(POLL_SECONDS)
+            return f"{limits.subject} timed out after {limits.seconds:g} s. {limits.advice}", peak
         if now > next_census:
             peak, next_census = max(peak, family.memory()), now + POLL_SECONDS
             if peak > cap:
                 return f"the idea used more than {cap / 2**30:.3g} GB of memory (autoresearch.memory_gb)", peak
 
 
-def explain(code: int) -> str | None:
+def explain(code: int, subject: str) -> str | None:
     note = Path(FAILURE_FILE)
     if note.is_file() and not note.is_symlink():
         with note.open(errors="replace") as file:
-            return file.read(1000) or "the idea failed"
+            return file.read(1000) or f"{subject} failed"
     if code < 0:
         hint = "; the machine may have run out of memory" if code == -signal.SIGKILL else ""
-        return f"the idea's process died of signal {-code} ({signal.strsignal(-code)}){hint}"
-    return f"the idea's process exited with status {code}" if code else None
+        return f"{subject}'s process died of signal {-code} ({signal.strsignal(-code)}){hint}"
+    return f"{subject}'s process exited with status {code}" if code else None
 
 
 def main() -> None:
@@ -133,13 +133,14 @@ def main() -> None:
         os.dup2(child_output, 2)
         os.close(output)
         os.close(child_output)
-        child.run(order)
+        (child.become if "command" in order else child.run)(order)
     os.close(child_output)
     family = Family()
     try:
         with Path(order["log"]).open("ab", buffering=0) as file:
-            log = CappedLog(file)
-            failure, peak = watch(pid, output, log, family, Limits(**order["limits"]))
+            limits = Limits(**order["limits"])
+            log = CappedLog(file, limits.log_bytes)
+            failure, peak = watch(pid, output, log, family, limits)
             family.end()
             while select.select([output], [], [], 0)[0] and (chunk := os.read(output, 1 << 16)):
                 log.write(chunk)

@@ -1,0 +1,136 @@
+"""A coding agent that is a program: started afresh for each turn, in a scratch copy of one idea."""
+
+import math
+import os
+import re
+import shutil
+from pathlib import Path
+from typing import Any
+
+from hillstep import sandbox
+from hillstep.agents import prompt, reports
+from hillstep.agents.settings import check_amount, text, words
+from hillstep.errors import Crash, UserError, suggest
+from hillstep.loop import idea
+from hillstep.loop.events import Spending
+from hillstep.loop.idea import Files
+from hillstep.loop.run import Run
+
+PROMPT_FILE = "PROMPT.md"
+LOG_BYTES = 32 << 20  # some tools report their cost step by step, so the middle of the output counts too
+_PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|budget|folder|workspace)\}")
+_WORKSPACE_HINTS = ("OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # they would lead a tool out of the copy
+
+
+class Tool:
+    def __init__(
+        self,
+        run: Run,
+        command: Any = None,
+        model: Any = None,
+        name: Any = None,
+        env: Any = None,
+        usage: str | None = None,
+        price: Any = None,
+    ) -> None:
+        self.run, self.usage, self.price = run, usage, price
+        self.command, self.model = words("command", command), None if model is None else text(model)
+        if not self.command or not isinstance(self.command[0], str):
+            raise UserError("agent.command must start with a program, as in [my-tool, '{prompt}'].")
+        program = self.command[0]
+        self.name = ":".join(filter(None, [Path(program).name if name is None else text(name), self.model]))
+        if not isinstance(env or {}, dict):
+            raise UserError("agent.env must be a block of variables, such as agent.env.NAME=value.")
+        self.env = {key: text(value) for key, value in (env or {}).items() if value is not None}
+        self._check()
+        self.command[0] = self._find(program)
+        for script in self.command[1:2]:  # as in [python, my_agent.py]: the turn starts in another folder
+            path = run.root / str(script)
+            if os.path.isfile(path) and not path.is_relative_to(run.working):  # noqa: PTH113 (it may be too long)
+                self.command[1] = str(path)
+
+    def work(self, repair: prompt.Repair | None, log: Path, seconds: float) -> Files:
+        """One turn. Raises `Crash` if the tool fails or edits nothing, and `UserError` if what it leaves is no idea."""
+        run = self.run
+        start = repair.files if repair else run.history.read(run.trial().idea.commit)
+        request, reading = prompt.write(run, repair)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.with_suffix(".md").write_text(request, "utf-8")
+        given = {f"{run.task.editable}/{name}": content for name, content in start.items()}
+        limits = sandbox.Limits(seconds, math.inf, "agent.turn_seconds sets that.", "the agent", False, LOG_BYTES)
+        with sandbox.scratch_folder() as scratch:
+            for name, content in (reading | given | {PROMPT_FILE: request.encode()}).items():
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                (scratch / name).write_bytes(content)
+            env = {key: value for key, value in os.environ.items() if key not in _WORKSPACE_HINTS}
+            values = self._values(request, scratch)
+            env |= {key: value for key, word in self.env.items() for value in _filled([word], values)}
+            command = [word for entry in self.command for word in _filled(_group(entry), values)]
+            sandbox.supervise(command, scratch, log=log, limits=limits, env=env | {"PWD": str(scratch)})
+            folder = scratch / run.task.editable
+            if folder.is_symlink():
+                raise UserError(f"{run.task.editable}/ must be a plain folder.")
+            files = idea.read(folder)
+        if files == start:
+            raise Crash("the agent ended without an edit")
+        return files
+
+    def _values(self, request: str, scratch: Path) -> dict[str, str | None]:
+        cap = self.run.config["autoresearch"].get("max_cost")
+        return {
+            "prompt": request,
+            "prompt_file": str(scratch / PROMPT_FILE),
+            "model": self.model,
+            "budget": f"{max(cap - self.run.state.cost, 0.01):.2f}" if cap else None,
+            "folder": self.run.task.editable,
+            "workspace": str(self.run.root),
+        }
+
+    def spending(self, output: str) -> Spending:
+        spent = reports.READERS[self.usage](output) if self.usage else Spending()
+        if self.price and spent.input_tokens is not None and spent.output_tokens is not None:
+            cost = (spent.input_tokens * self.price["input"] + spent.output_tokens * self.price["output"]) / 1e6
+            return Spending(cost, spent.input_tokens, spent.output_tokens)
+        return spent
+
+    def _check(self) -> None:
+        used = set(_PLACEHOLDER.findall(str([self.command, self.env])))
+        if self.model and "model" not in used:
+            raise UserError("agent.model is set, but agent.command has no {model} to pass it on.")
+        bare = _PLACEHOLDER.findall(" ".join(word for word in self.command if isinstance(word, str)))
+        capped = self.run.config["autoresearch"].get("max_cost")
+        for key, setting, value in (("model", "agent.model", self.model), ("budget", "autoresearch.max_cost", capped)):
+            if key in bare and not value:
+                raise UserError(f"agent.command uses {{{key}}}, so set {setting}.")
+        if self.usage not in (None, *reports.READERS):
+            raise UserError(f"agent.usage is '{self.usage}'. {suggest(str(self.usage), reports.READERS)}")
+        if self.price is not None:
+            if not isinstance(self.price, dict) or self.price.keys() != {"input", "output"}:
+                raise UserError("Set both agent.price.input and agent.price.output, in dollars for a million tokens.")
+            for key, value in self.price.items():
+                check_amount(f"price.{key}", value)
+        if capped and (not self.usage or (self.usage in reports.WITHOUT_COST and not self.price)):
+            fix = "Set agent.price.input and agent.price.output" if self.usage else "Set agent.usage if it can"
+            raise UserError(
+                f"{self.name} reports no cost, so autoresearch.max_cost could not stop it. "
+                f"{fix}, or limit the run with autoresearch.max_iterations and set autoresearch.max_cost=0."
+            )
+
+    def _find(self, program: str) -> str:
+        typed = os.path.expanduser(program.replace("{workspace}", str(self.run.root)))  # noqa: PTH111 (it keeps ./)
+        found = shutil.which(self.run.root / typed if os.sep in typed else typed, path=self.env.get("PATH"))
+        if found is None:
+            where = "is not an executable file" if os.sep in typed else "is not installed, or not on the PATH"
+            raise UserError(f"The agent's program '{program}' {where}. Install it, or correct agent.command.")
+        return str(Path(found).absolute())
+
+
+def _group(entry: str | list[Any]) -> list[str]:
+    return [entry] if isinstance(entry, str) else [word for each in entry for word in _group(each)]
+
+
+def _filled(group: list[str], values: dict[str, str | None]) -> list[str]:
+    """Each placeholder is filled once. The whole group is left out when one of them has no value."""
+    if not all(values[key] for key in _PLACEHOLDER.findall(" ".join(group))):
+        return []
+    return [_PLACEHOLDER.sub(lambda found: values[found[1]] or "", word) for word in group]
