@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hillstep import files
-from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
-from hillstep.tasks.descriptors.settings import CrossValidation, DataSettings, GroupBy, OnBadRow
-from hillstep.tasks.descriptors.source import Source
+from hillstep.tasks.descriptors.settings import CrossValidation, DataSettings, GroupBy
+from hillstep.tasks.descriptors.source import Materials
+from hillstep.tasks.tables.settings import OnBadRow
+from hillstep.tasks.tables.task import TableTask
 
 if TYPE_CHECKING:
-    from hillstep.tasks.descriptors.study import Study
-    from hillstep.tasks.tables.candidate import TableCandidate
+    from hillstep.tasks.descriptors.reading import MaterialReading
+    from hillstep.tasks.descriptors.study import MaterialStudy
 
 
-class Descriptors:
-    """The light face of the task. `Study` does the work, and loads only when there is some."""
-
+class Descriptors(TableTask):
     blocks: ClassVar[Mapping[str, type]] = {"data": DataSettings, "cv": CrossValidation, "model": dict}
     editable: ClassVar[str] = "descriptors"
     starter: ClassVar[Path] = Path(__file__).parent / "starter"
@@ -29,14 +26,14 @@ class Descriptors:
         "for each composition. It gets a sequence of pymatgen Compositions and no labels. A row may depend on its own "
         "composition alone. `hillstep.chemistry.blocks` has fast, named descriptor blocks; pymatgen and matminer work."
     )
-    seconds = 0.0
+    data: DataSettings
+    cv: CrossValidation
+    source: Materials
 
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
-        self.config, self.root = config, root
-        self.data = DataSettings(**config["data"] | {"on_bad_row": OnBadRow[config["data"]["on_bad_row"]]})
-        self.cv = CrossValidation(config["cv"]["folds"], GroupBy[config["cv"]["group_by"]])
-        self.source = Source(self.data, root)
-        self.name, self.demo = self.source.name, self.source.demo
+        data = DataSettings(**config["data"] | {"on_bad_row": OnBadRow[config["data"]["on_bad_row"]]})
+        cv = CrossValidation(config["cv"]["folds"], GroupBy[config["cv"]["group_by"]])
+        super().__init__(config, root, Materials(data, root), cv)
 
     @property
     def description(self) -> str:
@@ -44,53 +41,13 @@ class Descriptors:
         return f"Predict {target or self.name} from the chemical formula."
 
     @cached_property
-    def cache(self) -> Path:
-        """A folder whose name changes with anything that could change what is in it."""
-        settings = [self.config[block] for block in self.blocks], self.config["autoresearch"]["metric"]
-        key = files.digest([settings, self.inputs(), files.code_digest()])
-        return files.cache_folder(self.root) / "descriptors" / key[:16]
+    def reading(self) -> MaterialReading:
+        from hillstep.tasks.descriptors.reading import MaterialReading
+
+        return MaterialReading(self.source, self.cv)
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
-        if not (self.cache / "summary.json").exists():
-            from hillstep.tasks.descriptors.preparation import prepare
+    def study(self) -> MaterialStudy:
+        from hillstep.tasks.descriptors.study import MaterialStudy
 
-            prepare(self)
-        return dict(json.loads((self.cache / "summary.json").read_bytes()))
-
-    @cached_property
-    def study(self) -> Study:
-        from hillstep.tasks.descriptors.study import Study
-
-        return Study(self)
-
-    @property
-    def goal(self) -> Goal:
-        metric = self.summary["metric"]
-        return Goal(f"cv_{metric}", self.summary["minimize"], f"test_{metric}", f"val_{metric}", "features")
-
-    def inputs(self) -> dict[str, str]:
-        return self.source.inputs()
-
-    def prepare(self) -> Prepared:
-        return Prepared(self.summary["facts"], self.summary["warnings"])
-
-    def load(self, bench: Bench) -> TableCandidate:
-        return self.study.candidate(bench)
-
-    def check(self, bench: Bench) -> dict[str, Any]:
-        return self.study.check(bench)
-
-    def references(self) -> dict[str, float]:
-        from hillstep.tasks.descriptors.references import references
-
-        return references(self.study)
-
-    def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
-        return self.study.exhibits(benches)
-
-    def test_fingerprint(self) -> str | None:
-        return self.study.test_fingerprint()
-
-    def test(self, bench: Bench, output: Path | None) -> Measurement:
-        return self.study.test(bench, output)
+        return MaterialStudy(self)

@@ -1,14 +1,12 @@
 """Inside the sandbox: call the idea's `featurize` and save what it returns as plain arrays."""
 
 import time
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from hillstep.chemistry.compositions import Compositions
-from hillstep.errors import Crash
-from hillstep.sandbox.child import load_idea
+from hillstep.tasks.tables.calling import as_numbers, load_featurize, named_columns
 
 SEARCH_SECONDS = 3  # for the formula on which an idea raises
 
@@ -18,9 +16,7 @@ def main(idea: str, inputs: str, max_features: int) -> None:
         compositions, sample = Compositions(arrays["numbers"], arrays["amounts"]), arrays["sample"]
     results: dict[str, Any] = {}
     for name, rows in (("all", compositions), ("sample", compositions[sample]), ("again", compositions[sample])):
-        featurize = getattr(load_idea(idea), "featurize", None)
-        if not callable(featurize):
-            raise Crash("idea.py defines no function `featurize(compositions)`")
+        featurize = load_featurize(idea, "compositions")
         try:
             returned = featurize(rows)
         except Exception as error:
@@ -52,31 +48,8 @@ def _culprit(featurize: Any, rows: Compositions, kind: type[Exception]) -> str |
 
 
 def _as_table(returned: Any, rows: int, max_features: int) -> tuple[np.ndarray, np.ndarray]:
-    expected = f"a DataFrame, a mapping of columns or a 2-D array, with {rows} rows"
-    if isinstance(returned, Mapping) or hasattr(returned, "columns"):
-        columns = list(returned.items())
-    else:
-        try:
-            array = np.asarray(returned)
-        except ValueError:
-            raise Crash(f"featurize returned rows of different lengths; it must return {expected}") from None
-        if array.ndim != 2:
-            shape = f" of shape {array.shape}" if array.ndim else ""
-            raise Crash(f"featurize returned a {type(returned).__name__}{shape}; it must return {expected}")
-        if len(array) != rows:
-            raise Crash(f"featurize returned an array of shape {array.shape}; it must return {expected}")
-        columns = [(f"column {position}", column) for position, column in enumerate(array.T)]
-    if not 0 < len(columns) <= max_features:
-        raise Crash(f"featurize returned {len(columns)} features; from 1 to {max_features} may be (data.max_features)")
+    columns = named_columns(returned, rows, max_features)
     table = np.empty((rows, len(columns)), order="F")
     for position, (name, column) in enumerate(columns):
-        try:
-            if np.iscomplexobj(column):
-                raise TypeError("it holds complex numbers")
-            values = np.asarray(column, dtype=float)
-        except (TypeError, ValueError) as error:
-            raise Crash(f"the feature '{name}' is not a column of numbers: {error}") from None
-        if values.shape != (rows,):
-            raise Crash(f"the feature '{name}' has shape {values.shape}; it must have a value for each of {rows} rows")
-        table[:, position] = values
-    return np.array([str(name)[:200] for name, _ in columns]), table
+        table[:, position] = as_numbers(name, column, rows)
+    return np.array([name for name, _ in columns]), table

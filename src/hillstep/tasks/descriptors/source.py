@@ -7,13 +7,13 @@ import json
 import os
 import sys
 from contextlib import redirect_stdout
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hillstep import files
 from hillstep.errors import UserError, suggest
 from hillstep.tasks.descriptors.settings import DataSettings
+from hillstep.tasks.tables.source import NO_DATA, Source, package_files
 
 if TYPE_CHECKING:
     from hillstep.tasks.tables.reader import Table
@@ -25,84 +25,41 @@ DEMO_CREDIT = (
 )
 
 
-def _package_files(package: str, name: str) -> list[Path]:
-    spec = find_spec(package)
-    return [Path(folder) / name for folder in (spec.submodule_search_locations or [] if spec else [])]
-
-
 def _demo_file() -> Path:
-    for path in _package_files("pymatgen", "analysis/compatibility/exp_compounds.json.gz"):
+    for path in package_files("pymatgen", "analysis/compatibility/exp_compounds.json.gz"):
         if path.is_file():
             return path
     raise UserError("This version of pymatgen lacks the demo data. Name your own data in run_info.yaml.")
 
 
-class Source:
+class Materials(Source):
+    settings: DataSettings
+
     def __init__(self, settings: DataSettings, root: Path) -> None:
-        self.settings, self.root = settings, root
+        super().__init__(settings, root, DEMO_NAME)
         self.downloads = files.cache_folder(root) / "matminer"
-        self.own_splits = not (settings.file or settings.dataset) and any(
-            (settings.dataset_dir, settings.train_file, settings.validation_file, settings.test_file)
-        )
-        self.demo = not (self.own_splits or settings.file or settings.dataset)
-        names = {"all": settings.file} if settings.file else {}
-        if self.own_splits:
-            names = {
-                part: getattr(settings, f"{part}_file") or f"{part}.csv" for part in ("train", "validation", "test")
-            }
-        # As the user wrote them, so that messages use the user's words and a run can move.
-        self.files = {part: Path(settings.dataset_dir or "") / name for part, name in names.items() if name}
-        if settings.dataset_dir:
-            self.files |= {part: Path(name) for part, name in names.items() if name and name.startswith("~")}
-
-    @property
-    def name(self) -> str:
-        settings = self.settings
-        if self.own_splits:
-            return self.files["train"].parent.name or self.files["train"].name.partition(".")[0]
-        return settings.dataset or Path(settings.file or DEMO_NAME).name.partition(".")[0]
-
-    def path(self, part: str) -> Path:
-        return self.root / self.files[part].expanduser()
 
     def inputs(self) -> dict[str, str]:
         if self.demo:
             return {"pymatgen's exp_compounds.json.gz": files.file_digest(_demo_file())}
         if self.settings.dataset:  # matminer checks its download against a hash of its own
             return {self.settings.dataset: files.digest(self.settings.dataset)}
-        digests = {}
-        for part in sorted(self.files.keys() - {"test"}):
-            try:
-                digests[str(self.files[part])] = files.file_digest(self.path(part))
-            except OSError as error:
-                key = "file" if part == "all" else f"{part}_file"
-                near = [path.name for path in self.path(part).parent.glob("*.*")]
-                hint = f" {suggest(self.files[part].name, near)}" if near and not self.path(part).exists() else ""
-                raise UserError(f"Cannot read data.{key}, {self.path(part)}: {error.strerror}.{hint}") from error
-        return digests
+        return super().inputs()
 
     def private(self) -> list[Path]:
-        """Every place that is known to hold labels."""
-        downloaded = [path for folder in _package_files("matminer", "datasets") for path in folder.glob("*.gz")]
+        downloaded = [path for folder in package_files("matminer", "datasets") for path in folder.glob("*.gz")]
         home = [Path(os.environ["MATMINER_DATA"]).expanduser()] if os.environ.get("MATMINER_DATA") else []
-        return [self.root, *map(self.path, self.files), *downloaded, *home, *([_demo_file()] if self.demo else [])]
+        return [*super().private(), *downloaded, *home, *([_demo_file()] if self.demo else [])]
 
     def read(self, part: str) -> tuple[Table, str]:
-        """A part ("all", "train", "validation" or "test") as text cells, and the name of its target column."""
-        from hillstep.tasks.tables.reader import read_table
-
         settings = self.settings
         if self.demo:
             if settings.target_column or settings.condition_columns:
-                raise UserError("The config names columns but no data. Set data.file, or data.train_file and the rest.")
+                raise UserError(NO_DATA)
             return self._demo(), DEMO_TARGET
         if settings.dataset:
             return self._named(settings.dataset)
-        wanted = [settings.composition_column, *settings.condition_columns]
-        if not settings.target_column:
-            others = [name for name in read_table(self.path(part), wanted, others=True).cells if name not in wanted]
-            raise UserError(f"Set data.target_column to the column to predict. {suggest('', others)}")
-        return read_table(self.path(part), [*wanted, settings.target_column]), settings.target_column
+        return self.read_file(part, [settings.composition_column, *settings.condition_columns])
 
     def _demo(self) -> Table:
         from pymatgen.core import Composition

@@ -1,1 +1,1 @@
-"""What tasks on tables share: reading, splitting, models, metrics and cross-validation."""
+"""What tasks on tables share: reading, splitting, models, metrics, cross-validation and the test."""

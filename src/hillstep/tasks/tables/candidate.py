@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from hillstep import files
 from hillstep.errors import Crash
 from hillstep.tasks import Measurement
 from hillstep.tasks.tables.columns import canonical
-from hillstep.tasks.tables.folds import deal
+from hillstep.tasks.tables.folds import Fold, dealt_folds
 from hillstep.tasks.tables.metrics import METRICS, all_scores
 from hillstep.tasks.tables.models import Model
 
@@ -22,6 +22,17 @@ class Split:
     features: np.ndarray  # (rows, columns)
     target: np.ndarray  # numbers, or class indices
     groups: np.ndarray  # a hash for each row. Rows of one group stay in one fold, and count as one piece of evidence
+
+
+class Folding(Protocol):
+    """Cross-validation for features that take statistics from the rows to fit on, and so differ from fold to fold."""
+
+    def folds(self, seed: int) -> list[Fold]: ...
+
+    def features(self, fitted: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...
+
+    def close(self) -> None:
+        """Ends the idea's process, if it has one. A later call starts another."""
 
 
 class TableCandidate:
@@ -36,6 +47,7 @@ class TableCandidate:
         folds: int,
         memory: Path,
         details: dict[str, Any],
+        folding: Folding | None = None,
     ) -> None:
         """`memory` is a folder of this candidate's own, where predictions are kept so that none is made twice."""
         form = canonical(train.features, by_rank=model.is_trees)
@@ -47,6 +59,7 @@ class TableCandidate:
         self.train = Split(train.features[:, form.columns], train.target, train.groups)
         self.held_out = Split(held_out.features[:, form.columns], held_out.target, held_out.groups)
         self.model, self.metric, self.folds, self.memory = model, METRICS[metric], folds, memory
+        self.folding = folding
         self.details = details | {"columns_set_aside": len(names) - len(form.columns)}
 
     def glimpses(self, seed: int) -> Iterator[Measurement]:
@@ -78,19 +91,28 @@ class TableCandidate:
     def out_of_fold(self, seed: int, folds: int, trees: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the first `folds` folds, and their predictions. The seed sets the folds and the model's own."""
         train = self.train
-        fold_of = deal(train.groups, train.target, self.folds, seed)
+        plan = self.folding.folds(seed) if self.folding else dealt_folds(train.groups, train.target, self.folds, seed)
 
         def predict(fold: int) -> np.ndarray:
             def fit_and_predict() -> np.ndarray:
-                inside = fold_of != fold
+                inside, outside = self._features(*plan[fold])
                 own_seed = (seed * self.folds + fold) % 2**32
-                estimator = self.model.fit(train.features[inside], train.target[inside], own_seed, trees)
-                return self.model.predict(estimator, train.features[~inside])
+                estimator = self.model.fit(inside, train.target[plan[fold][0]], own_seed, trees)
+                return self.model.predict(estimator, outside)
 
             return self._remembered(f"seed-{seed}-fold-{fold}-trees-{trees or 'all'}", fit_and_predict)
 
-        rows = np.concatenate([np.flatnonzero(fold_of == fold) for fold in range(folds)])
+        rows = np.concatenate([np.flatnonzero(scored) for _, scored in plan[:folds]])
         return rows, np.concatenate([predict(fold) for fold in range(folds)])
+
+    def _features(self, fitted: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.folding is None:
+            return self.train.features[fitted], self.train.features[scored]
+        inside, outside = self.folding.features(fitted, scored)
+        columns = canonical(inside, by_rank=self.model.is_trees).columns
+        if not columns:  # a model can still predict the mean from this
+            return np.zeros((len(inside), 1)), np.zeros((len(outside), 1))
+        return inside[:, columns], outside[:, columns]
 
     def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         path = self.memory / f"{name}.npy"

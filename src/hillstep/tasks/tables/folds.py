@@ -1,6 +1,10 @@
-"""Dealing rows into parts, so that a group stays whole and every part sees the whole range of the target."""
+"""Parting rows: dealt, so that a group stays whole and every part sees the target's whole range, or by time."""
+
+from collections.abc import Sequence
 
 import numpy as np
+
+Fold = tuple[np.ndarray, np.ndarray]  # masks of the training rows: those to fit on, and those to score
 
 
 def deal(groups: np.ndarray, target: np.ndarray, hands: int, seed: int) -> np.ndarray:
@@ -17,6 +21,30 @@ def deal(groups: np.ndarray, target: np.ndarray, hands: int, seed: int) -> np.nd
     hand = np.empty(len(keys), dtype=int)
     hand[by_target] = shuffled[: len(keys)]
     return hand[index]
+
+
+def dealt_folds(groups: np.ndarray, target: np.ndarray, folds: int, seed: int) -> list[Fold]:
+    hand = deal(groups, target, folds, seed)
+    return [(hand != fold, hand == fold) for fold in range(folds)]
+
+
+def periods(time: np.ndarray, shares: Sequence[float]) -> np.ndarray:
+    """Each row's period, from 0, with sizes near `shares`. One moment is never parted.
+
+    No period is empty, unless there are fewer moments than periods.
+    """
+    _, moment, sizes = np.unique(time, return_inverse=True, return_counts=True)
+    starts = [0]
+    for later, share in zip(range(len(shares) - 1, 0, -1), np.cumsum(shares) / sum(shares), strict=False):
+        nearest = int(np.abs(np.cumsum(sizes) - share * len(time)).argmin()) + 1
+        starts.append(max(starts[-1] + 1, min(nearest, len(sizes) - later)))
+    return np.searchsorted(starts, moment, "right") - 1
+
+
+def forward_folds(time: np.ndarray, folds: int) -> list[Fold]:
+    """Each fold scores one period after fitting on all before it. The first period is never scored."""
+    period = periods(time, [1] * (folds + 1))
+    return [(period <= fold, period == fold + 1) for fold in range(folds)]
 
 
 def _mix(keys: np.ndarray, seed: int) -> np.ndarray:

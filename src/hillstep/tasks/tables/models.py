@@ -3,6 +3,8 @@
 import inspect
 import warnings
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +28,13 @@ _TREE_MODULES = (
 
 
 class Model:
-    def __init__(self, block: Mapping[str, Any], classes: int, root: Path) -> None:
-        """`classes` is 0 for regression."""
+    def __init__(self, block: Mapping[str, Any], classes: int, root: Path, openmp: bool = True) -> None:
+        """`classes` is 0 for regression. Without `openmp`, a boosting model keeps to one thread."""
         self.parameters = {key: value for key, value in block.items() if key not in ("_target_", "classifier")}
         self.race_trees: list[int] = self.parameters.pop("race_trees", None) or []
         self.target = (classes and block.get("classifier")) or block.get("_target_")
         self.make = workspace.locate(self.target, root)
-        self.classes = classes
+        self.classes, self.openmp = classes, openmp
 
     def __str__(self) -> str:
         parameters = ", ".join(f"{key}={value}" for key, value in self.parameters.items())
@@ -48,7 +50,7 @@ class Model:
         if "n_jobs" not in self.parameters and self.is_trees:
             _set_every(estimator, "n_jobs", -1)
         try:
-            with warnings.catch_warnings(action="ignore"):
+            with warnings.catch_warnings(action="ignore"), self._threads():
                 # Trees read a column at a time, in single precision.
                 estimator.fit(np.asfortranarray(features, np.float32) if self.is_trees else features, target)
         except (ValueError, ArithmeticError) as error:
@@ -57,10 +59,24 @@ class Model:
             _set_every(estimator, "n_jobs", 1)  # threads would add up the trees' votes in any order
         return estimator
 
+    def _threads(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.openmp else self._pools.limit(limits=1, user_api="openmp")
+
+    @cached_property
+    def _pools(self) -> Any:
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController()
+
     def predict(self, estimator: Any, features: np.ndarray) -> np.ndarray:
+        with self._threads():
+            return self._predict(estimator, features)
+
+    def _predict(self, estimator: Any, features: np.ndarray) -> np.ndarray:
         if self.classes:
             predicted = np.full((len(features), self.classes), SMOOTHING / self.classes)
-            predicted[:, estimator.classes_] += (1 - SMOOTHING) * estimator.predict_proba(features)
+            seen = estimator.classes_  # a fold may lack a rare class, and boosting gives two columns even for one
+            predicted[:, seen] += (1 - SMOOTHING) * (estimator.predict_proba(features) if len(seen) > 1 else 1)
         else:
             predicted = np.ravel(estimator.predict(features))
         if not np.isfinite(predicted).all():

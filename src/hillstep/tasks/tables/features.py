@@ -1,0 +1,86 @@
+"""What an idea returned, and the checks on it that the idea cannot reach."""
+
+import zipfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from hillstep.errors import Crash
+
+LARGEST = float(np.finfo(np.float32).max) / 1e6  # tree models work in single precision, and sum a column to check it
+
+
+@dataclass(frozen=True)
+class Features:
+    names: list[str]
+    values: np.ndarray  # (rows, features)
+    details: dict[str, Any]
+    origins: list[str] = field(default_factory=list)  # where hillstep encodes: the idea's column behind each feature
+
+
+@dataclass(frozen=True)
+class Subjects:
+    """The rows that an idea was called on, as messages speak of them."""
+
+    describe: Callable[[int], str]
+    plural: str
+    rule: str  # what a feature may depend on
+
+
+def read_features(file: Path | IO[bytes], heights: Mapping[str, int], widest: int) -> dict[str, Features]:
+    """The table of each call. The child's own checks give the helpful messages: these hold if it tampers with those."""
+    tables = {}
+    try:
+        with np.load(file, allow_pickle=False) as arrays:
+            for call, height in heights.items():
+                names, values = [str(each) for each in arrays[f"{call}_names"]], arrays[call]
+                origins = [str(each) for each in arrays.get(f"{call}_origins", names)]
+                if (
+                    values.shape != (height, len(names))
+                    or values.dtype != float
+                    or not len(origins) == len(names) <= widest
+                ):
+                    raise ValueError("its shape is wrong")
+                tables[call] = Features(names, values, {}, origins)
+    except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise Crash(f"the idea's result is not a table of features: {error}") from error
+    return tables
+
+
+def check_finite(features: Features, subjects: Subjects) -> None:
+    names, values = features.names, features.values
+    bad = ~(np.abs(values) < LARGEST)
+    if bad.any():
+        column = int(bad.any(axis=0).argmax())
+        row = int(bad[:, column].argmax())
+        raise Crash(
+            f"the feature '{names[column]}' is {values[row, column]} for {subjects.describe(row)} "
+            f"({bad[:, column].sum()} of {len(values)} {subjects.plural}). "
+            "Give such cases a finite value of your choice"
+        )
+
+
+def check_repeatable(tables: Mapping[str, Features], sample: np.ndarray, subjects: Subjects) -> None:
+    """The calls "sample" and "again" were on the rows `sample` of the call "all", in that order and alone."""
+    among_all = Features(tables["all"].names, tables["all"].values[sample], {})
+    _check_same(tables["sample"], tables["again"], sample, subjects, "chance")
+    _check_same(among_all, tables["sample"], sample, subjects, "the order of rows or the other rows")
+
+
+def _check_same(one: Features, other: Features, sample: np.ndarray, subjects: Subjects, cause: str) -> None:
+    names, values, other_names, other_values, rule = one.names, one.values, other.names, other.values, subjects.rule
+    if sorted(names) != sorted(other_names):
+        odd = min(set(names) ^ set(other_names), default=names[0])
+        raise Crash(f"which features there are depends on {cause}: '{odd}' comes and goes. {rule}")
+    order = np.argsort(names, kind="stable")
+    values, other_values = values[:, order], other_values[:, np.argsort(other_names, kind="stable")]
+    differs = ~np.isclose(values, other_values, rtol=1e-5, atol=1e-7 * np.abs(values).max(axis=0, initial=1e-5))
+    if differs.any():
+        row, column = np.argwhere(differs)[0]
+        raise Crash(
+            f"the feature '{names[order[column]]}' depends on {cause}: for {subjects.describe(sample[row])} it was "
+            f"{values[row, column]:.6g} in one call and {other_values[row, column]:.6g} in another. {rule}"
+        )

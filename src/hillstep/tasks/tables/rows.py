@@ -1,0 +1,70 @@
+"""Checked rows as arrays, and what they mean."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How cells become numbers. The training table sets it for the other splits."""
+
+    target: str
+    classes: list[str]  # empty for regression
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A task adds the arrays that hold its inputs."""
+
+    group: np.ndarray  # a hash of what must stay on one side of a split
+    target: np.ndarray
+    line: np.ndarray
+    time: np.ndarray | None = field(default=None, kw_only=True)  # where the splits are to follow it
+
+    @property
+    def identity(self) -> np.ndarray:
+        """A hash of each row's inputs."""
+        raise NotImplementedError
+
+    def overlap(self, other: Self) -> np.ndarray:
+        """A mask of the rows that may not be fitted on if `other` is scored, even in the user's own splits."""
+        return np.isin(self.identity, other.identity)
+
+    def describe(self, row: int) -> str:
+        """The row, for a message."""
+        return f"line {self.line[row]}"
+
+    def arrays(self) -> dict[str, Any]:
+        return {name: array for name, array in vars(self).items() if array is not None}
+
+    def __len__(self) -> int:
+        return len(self.target)
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(**{name: array[index] for name, array in self.arrays().items()})
+
+    def __add__(self, other: Self) -> Self:
+        one, two = self.arrays(), other.arrays()
+        joined: dict[str, Any] = {name: np.concatenate([one[name], two[name]]) for name in one}
+        return type(self)(**joined)
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **self.arrays())
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with np.load(path) as arrays:
+            return cls(**arrays)
+
+
+R = TypeVar("R", bound=Rows)
+
+
+def hashes(values: Iterable[object]) -> np.ndarray:
+    digests = b"".join(hashlib.blake2b(repr(value).encode(), digest_size=8).digest() for value in values)
+    return np.frombuffer(digests, dtype="<u8")

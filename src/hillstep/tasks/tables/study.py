@@ -1,0 +1,179 @@
+"""The prepared data and the run's model: what turns an idea into a candidate, and scores the test split."""
+
+import csv
+import json
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+import numpy as np
+
+from hillstep import files
+from hillstep.sandbox import Limits
+from hillstep.tasks import Bench, Exhibit, Measurement
+from hillstep.tasks.tables.candidate import Folding, Split, TableCandidate
+from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.metrics import METRICS
+from hillstep.tasks.tables.models import Model
+from hillstep.tasks.tables.rows import R, Schema
+from hillstep.tasks.tables.task import TableTask
+from hillstep.text import cell
+
+DEFAULT_SECONDS = 600
+CHECKED_ROWS = 500
+MAX_FOREST_ROWS = 20_000  # beyond this the forest would hold up the report for many minutes
+FOREST = {
+    "_target_": "sklearn.ensemble.RandomForestRegressor",
+    "classifier": "sklearn.ensemble.RandomForestClassifier",
+    "n_estimators": 400,
+    "max_features": 1.0,
+}
+
+
+class Study(Generic[R]):
+    """A task supplies `featurize`, `standard_features` and `shown`."""
+
+    standard: ClassVar[str]  # the name of `standard_features`
+
+    def __init__(self, task: TableTask, schema: Schema, kind: type[R]) -> None:
+        self.task, self.schema = task, schema
+        self.train = kind.load(task.cache / "train.npz")
+        self.validation = kind.load(task.cache / "validation.npz")
+
+    def featurize(self, bench: Bench, train: R, held_out: R, fitting: bool = True) -> Features:
+        """The idea's features for `train`, then for `held_out`. Without `fitting` no model will be needed."""
+        raise NotImplementedError
+
+    def standard_features(self) -> Features:
+        """What the field would use without a search, for the training and then the validation rows."""
+        raise NotImplementedError
+
+    def shown(self, rows: R) -> dict[str, list[str]]:
+        """The columns by which a person knows a row in a file of predictions."""
+        raise NotImplementedError
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.task.config["model"], len(self.schema.classes), self.task.root)
+
+    def memory(self, bench: Bench) -> Path:
+        """What is remembered of an idea holds only for this data, this model and this code."""
+        return bench.artifacts / self.task.cache.name
+
+    @property
+    def limits(self) -> Limits:
+        settings = self.task.config["autoresearch"]
+        return Limits(settings["trial_seconds"] or DEFAULT_SECONDS, settings["memory_gb"])
+
+    def candidate(self, bench: Bench) -> TableCandidate:
+        features = self.remembered(bench, lambda: self.featurize(bench, self.train, self.validation))
+        return self.on_features(features, self.train, self.validation, self.model, self.memory(bench))
+
+    def remembered(self, bench: Bench, compute: Callable[[], Features]) -> Features:
+        if (path := self.memory(bench) / "features.npz").exists():
+            with np.load(path) as saved:
+                return Features(saved["names"].tolist(), saved["values"], {}, saved["origins"].tolist())
+        features = compute()
+        with files.staged(path) as draft:
+            np.savez(draft, names=features.names, values=features.values, origins=features.origins)
+        return features
+
+    def on_features(
+        self, features: Features, train: R, held_out: R, model: Model, memory: Path, folding: Folding | None = None
+    ) -> TableCandidate:
+        """`features` has the rows of `train`, then those of `held_out`."""
+        parts = zip(np.split(features.values, [len(train)]), (train, held_out), strict=True)
+        fitted, scored = (Split(values, rows.target, rows.group) for values, rows in parts)
+        return TableCandidate(
+            fitted,
+            scored,
+            features.names,
+            model=model,
+            metric=self.task.summary["metric"],
+            folds=self.task.cv.folds,
+            memory=memory,
+            details=features.details,
+            folding=folding,
+        )
+
+    def check(self, bench: Bench) -> dict[str, Any]:
+        features = self.featurize(bench, self.train[:CHECKED_ROWS], self.validation[:0], fitting=False)
+        return {"rows": len(features.values), "columns": len(features.names), **features.details}
+
+    def references(self) -> dict[str, float]:
+        """Standard methods on the run's own splits, for a reader to hold the best idea against."""
+        path = self.task.cache / "references.json"
+        if not path.exists():
+            scores = {"Mean predictor": self._mean_predictor()}
+            if len(self.train) <= MAX_FOREST_ROWS:
+                forest = Model(FOREST, len(self.schema.classes), self.task.root)
+                with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
+                    standard = self.on_features(
+                        self.standard_features(), self.train, self.validation, forest, Path(memory)
+                    )
+                    scores[f"{self.standard}, 400-tree random forest"] = standard.audit().score
+            files.write(path, json.dumps(scores))
+        return dict(json.loads(path.read_bytes()))
+
+    def _mean_predictor(self) -> float:
+        """The training mean, or the training share of each class, for every row."""
+        target, truth, classes = self.train.target, self.validation.target, len(self.schema.classes)
+        guess = (np.bincount(target, minlength=classes) + 1) / (len(target) + classes) if classes else target.mean()
+        return METRICS[self.task.summary["metric"]].score(truth, np.array([guess] * len(truth)))
+
+    def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
+        path = self.memory(benches["best"]) / "importances.json" if "best" in benches else None
+        if not (path and path.exists()):
+            return []
+        ranked = sorted(json.loads(path.read_bytes()).items(), key=lambda item: -item[1])
+        listing = "\n".join(f"{share:6.1%}  {name}" for name, share in ranked[:15])
+        return [Exhibit("What the model leans on", texts={"Impurity importance of the best idea's features": listing})]
+
+    @cached_property
+    def _test_rows(self) -> tuple[R, list[str]] | None:
+        source, split_here = self.task.source, self.task.cache / "test.npz"
+        if source.own_splits:
+            from hillstep.tasks.tables.dataset import read_test
+
+            found: Any = read_test(self.task.reading, self.schema) if source.path("test").exists() else None
+            return found
+        return (type(self.train).load(split_here), []) if split_here.exists() else None
+
+    def test_fingerprint(self) -> str | None:
+        """Of the rows and their labels, so that saving the file in another form does not make it a new one."""
+        if self._test_rows is None:
+            return None
+        rows = self._test_rows[0]
+        return files.digest([rows.identity.tolist(), rows.target.astype(np.float32).tolist()])
+
+    def test(self, bench: Bench, output: Path | None) -> Measurement:
+        """The run's model, fitted again on the training and validation rows together."""
+        from hillstep.tasks.tables.dataset import without
+
+        assert self._test_rows
+        test, skipped = self._test_rows
+        train, overlap = without(self.task.reading, self.train + self.validation, test, "test")
+        with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
+            candidate = self.on_features(self.featurize(bench, train, test), train, test, self.model, Path(memory))
+            measurement, predicted = candidate.held_out_score("test"), candidate.held_out_predictions()
+        if output:
+            self._write_predictions(output, test, predicted)
+        details = {key: value for key, value in measurement.details.items() if key.startswith("test_")}
+        details |= {"test_rows": len(test), "fitted_rows": len(train)}
+        return replace(
+            measurement, details=details | ({"note": " ".join(skipped + overlap)} if skipped + overlap else {})
+        )
+
+    def _write_predictions(self, path: Path, rows: R, predicted: np.ndarray) -> None:
+        classes, shown = self.schema.classes, self.shown(rows)
+        header = ["line", *shown, self.schema.target, "predicted"]
+        with path.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(cell, header + [f"probability of {name}" for name in classes]))
+            for row in np.argsort(rows.line):
+                truth, guess = rows.target[row], predicted[row]
+                values = [cell(classes[truth]), cell(classes[guess.argmax()]), *guess] if classes else [truth, guess]
+                writer.writerow([rows.line[row], *(cell(column[row]) for column in shown.values()), *values])

@@ -1,0 +1,82 @@
+"""The light face of a task on tables. Its `Reading` and its `Study` do the work, and load only when there is some."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from hillstep import files
+from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
+from hillstep.tasks.tables.settings import FoldSettings, TableSettings
+from hillstep.tasks.tables.source import Source
+
+if TYPE_CHECKING:
+    from hillstep.tasks.tables.candidate import TableCandidate
+    from hillstep.tasks.tables.dataset import Reading
+    from hillstep.tasks.tables.study import Study
+
+
+class TableTask:
+    blocks: ClassVar[Mapping[str, type]]
+    editable: ClassVar[str]
+    seconds = 0.0
+
+    def __init__(self, config: Mapping[str, Any], root: Path, source: Source, cv: FoldSettings) -> None:
+        self.config, self.root, self.source, self.cv = config, root, source, cv
+        self.data: TableSettings = source.settings
+        self.name, self.demo = source.name, source.demo
+
+    @cached_property
+    def cache(self) -> Path:
+        """A folder whose name changes with anything that could change what is in it."""
+        settings = [self.config[block] for block in self.blocks], self.config["autoresearch"]["metric"]
+        key = files.digest([settings, self.inputs(), files.code_digest()])
+        return files.cache_folder(self.root) / self.editable / key[:16]
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        if not (self.cache / "summary.json").exists():
+            from hillstep.tasks.tables.preparation import prepare
+
+            prepare(self)
+        return dict(json.loads((self.cache / "summary.json").read_bytes()))
+
+    @cached_property
+    def reading(self) -> Reading:
+        raise NotImplementedError
+
+    @cached_property
+    def study(self) -> Study:
+        raise NotImplementedError
+
+    @property
+    def goal(self) -> Goal:
+        metric = self.summary["metric"]
+        return Goal(f"cv_{metric}", self.summary["minimize"], f"test_{metric}", f"val_{metric}", "features")
+
+    def inputs(self) -> dict[str, str]:
+        return self.source.inputs()
+
+    def prepare(self) -> Prepared:
+        return Prepared(self.summary["facts"], self.summary["warnings"])
+
+    def load(self, bench: Bench) -> TableCandidate:
+        return self.study.candidate(bench)
+
+    def check(self, bench: Bench) -> dict[str, Any]:
+        return self.study.check(bench)
+
+    def references(self) -> dict[str, float]:
+        return self.study.references()
+
+    def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
+        return self.study.exhibits(benches)
+
+    def test_fingerprint(self) -> str | None:
+        return self.study.test_fingerprint()
+
+    def test(self, bench: Bench, output: Path | None) -> Measurement:
+        return self.study.test(bench, output)
