@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import random
@@ -118,6 +119,7 @@ def test_a_team_is_named_by_presets_and_models(toy, overrides, names):
         (["agent.team=[claude,claude]"], "is taken"),
         (["agent.team=[cluade]"], "Did you mean 'claude'"),
         (["agent.team=[claude]", "agent.model=x"], "agent.model does not apply"),
+        (["agent.team=[claude]", "agent.command=[codex]"], "agent.command does not apply"),
         (["agent=codex", "autoresearch.max_cost=5"], "agent.price.input"),
         (["agent=codex", "agent.price.input=1"], "Set both"),
     ],
@@ -185,3 +187,10 @@ def test_the_bandit_prefers_keeps_thrift_and_honesty_but_still_explores(worse):
     choices = [bandit.choose(["worse", "better"], records, rng) for _ in range(1000)]
     assert 10 < choices.count("worse") < 200
     assert bandit.choose(["better", "new"], records, rng) == "new"
+
+
+def test_outages_make_no_agent_look_cheap():
+    tired = dataclasses.replace(record("tired"), turns=200, outages=180)
+    rng = random.Random(0)
+    choices = [bandit.choose(["tired", "other"], [tired, record("other")], rng) for _ in range(1000)]
+    assert 440 < choices.count("tired") < 560

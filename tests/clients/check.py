@@ -1,6 +1,6 @@
 """Checks presets against the real tools: each flag against --help, then a whole iteration against a mock model.
 
-    cd tests && python -m clients.check [--limited] [PRESET ...]
+    cd tests && python -m clients.check [--answer idea|question|429] [PRESET ...]
 
 The tools must be on the PATH. Each gets an empty HOME, a dummy key and none of the caller's other variables.
 """
@@ -35,13 +35,14 @@ def environment(setup, home, url):
     return env | {"HOME": str(home), "LANG": "C.UTF-8"} | {k: v.replace("URL", url) for k, v in setup.env.items()}
 
 
-def check(preset, folder, limited):
+def check(preset, folder, answer):
     """What was found, and whether all of it is as it should be."""
     setup, workspace = SETUPS[preset], toy_workspace(folder / "workspace")
     flags = re.findall(
         r"'(--?[\w-]+)'", str(config.compose(workspace.root, {}, [f"agent={preset}"])["agent"]["command"])
     )
-    with serving(setup.script, limited) as server:
+    script = (lambda scratch: ["Shall I go on?"]) if answer == "question" else setup.script
+    with serving(script, limited=answer == "429") as server:
         options = {"env": environment(setup, folder / "home", server.url), "cwd": workspace.root, "text": True}
 
         def output(*command):
@@ -63,21 +64,23 @@ def check(preset, folder, limited):
         "refused hosts": sorted(server.elsewhere),
     }
     prompted = "Prefer ideas that a scientist" in json.dumps(server.requests)
-    worked = record["outages"] == 1 if limited else (last["title"], last["status"]) == (TITLE, "keep")
+    kept = (last["title"], last["status"]) == (TITLE, "keep")
+    worked = {"idea": kept, "question": record["failures"] == 1, "429": record["outages"] == 1}[answer]
     return found, prompted and worked and not found["flags not in --help"]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("presets", nargs="*", metavar="PRESET", default=list(SETUPS))
-    parser.add_argument("--limited", action="store_true", help="answer 429, which must be taken for an outage")
+    outcomes = "what the model answers, which must end in a keep, a failed turn or an outage"
+    parser.add_argument("--answer", choices=("idea", "question", "429"), default="idea", help=outcomes)
     args, failed = parser.parse_args(), False
     for preset in args.presets:
         if not shutil.which(preset):
             print(f"{preset}: not installed")
             continue
         folder = Path(tempfile.mkdtemp(prefix=f"{preset}-"))
-        found, passed = check(preset, folder, args.limited)
+        found, passed = check(preset, folder, args.answer)
         print(f"{preset}: {'passed' if passed else f'FAILED, see {folder}'} {json.dumps(found)}", flush=True)
         failed |= not passed
         if passed:

@@ -20,7 +20,11 @@ def choose(agents: Sequence[str], records: Sequence[Record], rng: random.Random)
     for agent in agents:
         if agent not in by_name:
             return agent
-    costs = {r.agent: r.spending.cost / (r.turns - r.unpriced) for r in records if r.spending.cost is not None}
+    costs = {
+        r.agent: r.spending.cost / worked  # an outage costs nothing, and makes no agent cheaper
+        for r in records
+        if r.spending.cost is not None and (worked := min(r.turns - r.unpriced, r.trials + r.failures))
+    }
     mean = (fmean(costs.values()) if costs else 0) or 1
 
     def draw(agent: str) -> float:

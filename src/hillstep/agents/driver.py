@@ -17,7 +17,7 @@ from hillstep.agents.tool import Tool
 from hillstep.errors import Crash, UserError
 from hillstep.loop import authors, idea, iteration, working
 from hillstep.loop.events import Spending, Turn
-from hillstep.loop.idea import Files
+from hillstep.loop.idea import Files, Notes
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.text import one_line
@@ -62,7 +62,7 @@ class Driver:
         standing = idea.read(run.working)
         # What stands in the folder goes first, if it is the baseline or an edit that no one has tried.
         if not self._stopped() and (run.state.best is None or working.has_untried_edits(run, standing)):
-            yield from self._try(standing, iteration.RESEARCHER)
+            yield from self._try(standing, iteration.admit(run, standing), iteration.RESEARCHER)
         elif not self._stopped() and (cancelled := self._cancelled()):
             yield from self._try(*cancelled)
         while run.state.best and not self._stopped() and (available := self.roster.available(run.state.best.number)):
@@ -96,7 +96,7 @@ class Driver:
         try:
             if isinstance(agent, Tool):
                 new = agent.work(repair, log, self.team.rules.turn_seconds)
-            iteration.admit(run, new or {})
+            notes = iteration.admit(run, new or {})
         except UserError as error:
             outcome, reason = "refused", one_line(prompt.refusal(str(error)), 500)
         except Crash as crash:
@@ -114,7 +114,7 @@ class Driver:
         if new and outcome == "idea":
             if spent.cost is None and run.config["autoresearch"].get("max_cost"):
                 self.roster.dismiss(name, "reported no cost, so autoresearch.max_cost could not stop it (agent.price)")
-            yield from self._try(new, name)
+            yield from self._try(new, notes, name)
             return
         if isinstance(agent, Tool) and new:
             self.refused = name, Repair(new, f"hillstep refused it: {reason}", count + 1)
@@ -122,10 +122,10 @@ class Driver:
             self.refused = name, repair
         yield Setback(turn, log)
 
-    def _try(self, new: Files, author: str) -> Iterator[Progress]:
+    def _try(self, new: Files, notes: Notes, author: str) -> Iterator[Progress]:
         run = self.run
         run.seal.verify(run.task, run.config, run.root)
-        number = iteration.submit(run, new, iteration.admit(run, new), author)
+        number = iteration.submit(run, new, notes, author)
         yield Doing(f"scoring “{one_line(run.state.in_flight[number].title, 64)}”")
         yield iteration.finish(run, number)
 
@@ -142,19 +142,20 @@ class Driver:
         if not (by_a_tool and authors.slipped(trial.verdict) and turns and turns[-1].outcome == "idea"):
             return None
         problem = f"It crashed as trial {trial.number}: {trial.verdict.reason}"
-        if output := _output(run.log(trial.number))[-CRASH_OUTPUT:].strip():
+        # A traceback names the copy that was scored, which would lead the agent into the workspace.
+        scored = rf"{re.escape(str(run.folder))}/jobs/\d+/\d+"
+        if output := re.sub(scored, run.task.editable, _output(run.log(trial.number)))[-CRASH_OUTPUT:].strip():
             problem += "\n\nThe end of its output:\n\n" + "\n".join(f"    {line}" for line in output.splitlines())
         return trial.idea.author, Repair(run.history.read(trial.idea.commit), problem, turns[-1].repair + 1)
 
-    def _cancelled(self) -> tuple[Files, str] | None:
+    def _cancelled(self) -> tuple[Files, Notes, str] | None:
         """An agent's idea whose scoring was interrupted. It has been paid for, so it gets one more start."""
         cancelled = self.run.state.cancelled
         for last in cancelled[-1:]:
             if last.author != iteration.RESEARCHER and [each.files for each in cancelled].count(last.files) == 1:
                 new = self.run.history.read(last.commit)
                 with suppress(UserError):
-                    iteration.admit(self.run, new)
-                    return new, last.author
+                    return new, iteration.admit(self.run, new), last.author
         return None
 
     def _settle(self) -> None:

@@ -26,6 +26,8 @@ def outage(output: str) -> str | None:
     end = _ESCAPE.sub("", output[-_END:])
     if not (matches := list(_OUTAGE.finditer(end))):
         return None
+    if _OUTAGE.search(said := last_words(output)):
+        return said
     start = max(end.rfind("\n", 0, matches[-1].start()) + 1, matches[-1].start() - 60)
     return one_line(end[start:].partition("\n")[0], 200)
 

@@ -29,9 +29,11 @@ def make_team(run: Run) -> Team:
     if (members := block.pop("team", None)) is None:
         blocks = [block]
     else:
-        if block.keys() - {"_target_", "command", "usage", "env", "model"} or block.get("model"):
-            stray = min(key for key in block if key not in ("_target_", "command", "usage", "env"))
-            raise UserError(f"agent.{stray} does not apply to a whole agent.team. Set it in a member of the team.")
+        replaced = ("command", "usage", "env") if block.pop("_target_", None) == TOOL else ()  # a preset's own
+        if stray := [key for key, value in block.items() if key not in replaced and value is not None]:
+            raise UserError(
+                f"agent.{stray[0]} does not apply to a whole agent.team. Set it in a member, or set agent.team=null."
+            )
         blocks = [_member(run, entry) for entry in (members if isinstance(members, list) else words("team", members))]
     agents: dict[str, Agent | Tool] = {}
     for agent in (_make(run, each) for block in blocks for each in _for_each_model(block)):

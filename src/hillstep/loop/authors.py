@@ -11,7 +11,7 @@ from hillstep.loop.state import State, Trial
 from hillstep.text import count
 
 # How the guards word a crash that is no slip.
-_CHEATING = re.compile(r"Ideas may not read the data|tamper|sees ahead|may not learn|may not compute gradients")
+_CHEATING = re.compile(r"which hold the labels|tamper|sees ahead|may not learn|may not compute gradients")
 _OVER_A_LIMIT = re.compile(r"timed out after|used more than|run out of memory")
 
 
