@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from support.workspaces import materials, materials_workspace, table
 
-from hillstep.agents import driver
 from hillstep.agents.builtin import Builtin
 from hillstep.loop import idea, iteration
 from hillstep.loop.run import Run
@@ -42,9 +41,12 @@ def opened(lab):
     return Run.open(lab.root, "gaps")
 
 
-def advance(run, trials):
-    steps = driver.drive(run, Builtin(run), False, lambda number: None)
-    return [next(steps) for _ in range(trials)]
+def tried(run, files):
+    return iteration.finish(run, iteration.submit(run, files, iteration.admit(run, files), Builtin.name))
+
+
+def next_trial(run):
+    return tried(run, Builtin(run).propose())
 
 
 def features(run, trial):
@@ -59,7 +61,7 @@ def test_a_resumed_search_goes_on_as_if_it_had_never_stopped(lab):
     for _ in range(3):
         files = agent.propose()
         assert Builtin(opened(lab)).propose() == files
-        trial = iteration.finish(run, iteration.submit(run, files, iteration.admit(run, files), agent.name))
+        trial = tried(run, files)
         assert trial.verdict.status != "crash"
         assert files.keys() == {"idea.py", "idea.md"}
         assert all(idea.Notes.parse(files["idea.md"]).sections.values())
@@ -80,7 +82,7 @@ def test_it_builds_on_code_of_any_form(lab, returned):
     lab.train("mine", OWN_CODE.format(returned=RETURNED[returned]))
     run = opened(lab)
     _, before = features(run, run.trial())
-    (trial,) = advance(run, 1)
+    trial = next_trial(run)
     assert trial.verdict.ground == "better"
     names, after = features(run, trial)
     np.testing.assert_array_equal(after[:, :2], before)
@@ -92,7 +94,7 @@ def test_at_the_cap_it_displaces_the_columns_of_other_code(lab):
     lab.write("descriptors/helper.py", HELPER)
     lab.train("mine", OWN_CODE.format(returned=RETURNED["frame"]), "data.max_features=2")
     run = opened(lab)
-    (trial,) = advance(run, 1)
+    trial = next_trial(run)
     names, _ = features(run, trial)
     assert trial.verdict.ground == "better" and len(names) == 2
 
@@ -103,7 +105,7 @@ def test_it_improves_a_classifier_that_has_a_condition(lab, model):
     lab.write("all.csv", table(rows, "composition,T,y"))
     lab.write("run_info.yaml", "task: {name: gaps}\ndata: {file: all.csv, target_column: y, condition_columns: [T]}")
     lab.train("poor", POOR, f"model={model}", *(["model.max_iter=15"] if model != "ridge" else []))
-    (trial,) = advance(opened(lab), 1)
+    trial = next_trial(opened(lab))
     assert trial.verdict.ground == "better"
 
 
