@@ -17,6 +17,12 @@ SEEDS_PER_TRIAL = 20
 SEEDS_PER_RUN = 1_000_003
 
 
+def seeds(run_seed: int, trial: int) -> range:
+    """A trial's own seeds, which no other has seen. Those of "trial 0" are shared by the whole run."""
+    first = (run_seed * SEEDS_PER_RUN + trial * SEEDS_PER_TRIAL) % 2**31
+    return range(first, first + SEEDS_PER_TRIAL)
+
+
 @dataclass
 class Rival:
     """An earlier keep. It is loaded only if it has to be measured again."""
@@ -41,10 +47,8 @@ class Contest:
     record_holder: Rival | None = None  # the best score ever seen, which a simplification must match
     repeats: Sequence[Sequence[float]] = ()  # the scores of each earlier trial, for the noise
 
-    def seeds(self, trial: int, start: int = 0) -> range:
-        """A trial's own seeds, which no other has seen. Those of "trial 0" are shared by the whole run."""
-        first = (self.settings.seed * SEEDS_PER_RUN + trial * SEEDS_PER_TRIAL) % 2**31
-        return range(first + start, first + SEEDS_PER_TRIAL)
+    def seeds(self, trial: int) -> range:
+        return seeds(self.settings.seed, trial)
 
     @property
     def simpler(self) -> bool:
@@ -114,6 +118,8 @@ def _verdict(contest: Contest, ground: str, gain: Gain, rival: Rival, remark: st
     elif ground == "noise":
         remark = remark or ", which is within noise"
     status = "keep" if ground in ("better", "simpler") else "discard"
+    if gain.repeats > 1:  # which is why the gain can differ from the two scores, of one repeat each
+        remark = f" over {gain.repeats} repeats{remark}"
     reason = f"{gain} than trial {rival.trial}{remark}" if gain.mean else f"equal to trial {rival.trial}{remark}"
     return Verdict(status, ground, reason, gain=gain.mean, uncertainty=gain.error)
 
@@ -126,8 +132,8 @@ def _pair(ours: Measurement | None, theirs: Measurement | None) -> Pair:
     return ours.losses, theirs.losses
 
 
-def _pairs(contest: Contest, rival: Rival, seeds: Iterable[int]) -> Iterator[Pair]:
-    return (_pair(_measure(contest.idea, seed), rival.candidate.measure(seed)) for seed in seeds)
+def _pairs(contest: Contest, rival: Rival, chosen: Iterable[int]) -> Iterator[Pair]:
+    return (_pair(_measure(contest.idea, seed), rival.candidate.measure(seed)) for seed in chosen)
 
 
 def _by_pairs(contest: Contest, best: Rival) -> Verdict:
@@ -179,8 +185,8 @@ def _noise(contest: Contest, scores: Sequence[float]) -> Noise:
 
 
 def _by_repeats(contest: Contest, best: Rival) -> Verdict:
-    seeds, holder = contest.seeds(contest.trial), contest.record_holder or best
-    first = _measure(contest.idea, seeds[0])
+    fresh, holder = contest.seeds(contest.trial), contest.record_holder or best
+    first = _measure(contest.idea, fresh[0])
     scores = [first.score]
 
     def gain_over(rival: Rival, ours: Sequence[float]) -> Gain:
@@ -191,7 +197,7 @@ def _by_repeats(contest: Contest, best: Rival) -> Verdict:
         return holds_afresh and gain_over(best, scores).t >= _noise(contest, scores).critical_t
 
     def repeat() -> None:
-        scores.append(_measure(contest.idea, seeds[len(scores)]).score)
+        scores.append(_measure(contest.idea, fresh[len(scores)]).score)
 
     promising = gain_over(best, scores).t > rules.PROMISING
     promising |= contest.simpler and rules.no_worse(gain_over(holder, scores))

@@ -33,6 +33,7 @@ class Gain:
 
     mean: float
     error: float
+    repeats: int = 1
 
     @property
     def t(self) -> float:
@@ -53,7 +54,7 @@ def paired_gain(pairs: Sequence[Pair]) -> Gain:
     if np.abs(differences).max() < 1e-9:  # rounding, not evidence
         return Gain(0.0, 0.0)
     error = differences.std(ddof=1) / math.sqrt(len(differences)) if len(differences) > 1 else math.inf
-    return Gain(float(differences.mean()), float(error))
+    return Gain(float(differences.mean()), float(error), len(pairs))
 
 
 def race(pairs: Iterable[Pair], bounds: Sequence[tuple[float, float]]) -> tuple[bool, Gain]:
