@@ -16,6 +16,7 @@ from hillstep.tasks import Goal, Measurement
 from hillstep.tasks.tables.folds import deal
 
 GOAL = Goal("score", True, "test")
+STATS = ["mean", "avg_dev", "maximum"]  # of Magpie's properties: 66 features to start from
 
 
 class Ladder:
@@ -76,7 +77,7 @@ def false_keeps(data, incumbents):
         counts = {}
         with materials.workspace(data, name) as root:
             bench = materials.Bench(root)
-            real = blocks.magpie(bench.compositions)
+            real = blocks.magpie(bench.compositions, stats=STATS)
             for seed in range(incumbents):
                 rng = np.random.default_rng(seed)
                 seeded = random_columns(rng, len(bench.compositions), 2)
@@ -99,7 +100,7 @@ def power(data, tries, wanted=0.03):
     for name in ("gaps", "curie"):
         with materials.workspace(data, name) as root:
             bench, rng = materials.Bench(root), np.random.default_rng(0)
-            base, target = blocks.magpie(bench.compositions), (bench.train + bench.held_out).target
+            base, target = blocks.magpie(bench.compositions, stats=STATS), (bench.train + bench.held_out).target
             baseline = bench.candidate(base)
 
             def informed(noise, bench=bench, base=base, target=target, rng=rng):
@@ -108,8 +109,8 @@ def power(data, tries, wanted=0.03):
             def gain(idea, seed, baseline=baseline):
                 return 1 - idea.measure(seed).score / baseline.measure(seed).score
 
-            low, high = 0.3, 3.0
-            for _ in range(7):
+            low, high = 0.5, 2.5
+            for _ in range(6):
                 noise = (low * high) ** 0.5
                 worth = fmean(gain(informed(noise), 10**6 + seed) for seed in range(8))
                 low, high = (noise, high) if worth > wanted else (low, noise)
@@ -195,9 +196,9 @@ def scalars(runs, earlier=20):
 if __name__ == "__main__":
     parser = materials.parser(__doc__)
     parts = {
-        "noise": lambda: false_keeps(args.data, incumbents=10),
-        "power": lambda: power(args.data, tries=40),
-        "overstatement": lambda: overstatement(args.data, runs=10),
+        "noise": lambda: false_keeps(args.data, incumbents=8),
+        "power": lambda: power(args.data, tries=30),
+        "overstatement": lambda: overstatement(args.data, runs=6),
         "scalars": lambda: scalars(runs=2000),
     }
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))

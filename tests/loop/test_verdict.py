@@ -58,8 +58,22 @@ def test_noise_is_rarely_kept_and_a_real_gain_nearly_always(rows):
 
 def test_a_keep_is_confirmed_with_both_sides_on_seeds_that_neither_has_seen():
     best, idea = Simulated(0, 1.0, 1000), Simulated(1, 0.9, 1000)
-    assert challenge(rival(best), idea).status == "keep"
-    assert idea.seeds[-1] == best.seeds[-1] != idea.seeds[0]
+    earlier = rival(best)
+    seen = set(best.seeds)
+    assert challenge(earlier, idea).status == "keep"
+    assert set(idea.seeds) - seen == set(best.seeds) - seen != set()
+
+
+def test_a_best_that_is_lucky_on_one_seed_does_not_block_a_real_gain():
+    class Lucky(Simulated):
+        def measure(self, seed):
+            self.level = 0.97 if seed == 0 else 1.0
+            return super().measure(seed)
+
+    best = rival(Lucky(0, 1.0, 1000))
+    verdict = challenge(best, Simulated(1, 0.975, 1000))
+    assert verdict.status == "keep"
+    assert verdict.score < best.verdict.score
 
 
 def test_a_clear_loser_costs_one_repeat():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 from hillstep.errors import Crash
 from hillstep.loop import verdict as rules
@@ -15,6 +16,8 @@ from hillstep.tasks import Candidate, Goal, Measurement
 
 SEEDS_PER_TRIAL = 20
 SEEDS_PER_RUN = 1_000_003
+
+Measure = Callable[[Candidate, int], Measurement]
 
 
 def seeds(run_seed: int, trial: int) -> range:
@@ -77,11 +80,15 @@ def _measure(candidate: Candidate, seed: int) -> Measurement:
     return measurement
 
 
+def _gain(verdict: Verdict) -> Gain:
+    return Gain(verdict.gain or 0.0, verdict.uncertainty or 0.0)
+
+
 def _baseline(contest: Contest) -> Verdict:
     first = _measure(contest.idea, contest.seeds(0)[0])
     verdict = Verdict("keep", "baseline", "the baseline", score=first.score, details=first.details)
     if first.losses is not None:
-        return verdict
+        return _scored(contest, verdict, len(rules.SCREEN))
     scores = [first.score]
     for repeat in range(1, contest.settings.baseline_repeats):
         scores.append(_measure(contest.idea, contest.seeds(-repeat)[0]).score)
@@ -97,8 +104,7 @@ def _audit(contest: Contest, verdict: Verdict) -> Verdict:
     if audit is None:
         return replace(verdict, validation=None if contest.goal.validation else verdict.score)
     verdict = replace(verdict, validation=audit.score)
-    if contest.best and verdict.gain and verdict.gain >= rules.LEAK_GAIN:
-        gain = Gain(verdict.gain, verdict.uncertainty or 0.0)
+    if contest.best and (gain := _gain(verdict)).mean >= rules.LEAK_GAIN:
         shown = rules.paired_gain([_pair(audit, contest.best.candidate.audit())])
         if rules.leaked(gain, shown):
             reason = (
@@ -118,7 +124,7 @@ def _verdict(contest: Contest, ground: str, gain: Gain, rival: Rival, remark: st
     elif ground == "noise":
         remark = remark or ", which is within noise"
     status = "keep" if ground in ("better", "simpler") else "discard"
-    if gain.repeats > 1:  # which is why the gain can differ from the two scores, of one repeat each
+    if gain.repeats > 1:
         remark = f" over {gain.repeats} repeats{remark}"
     reason = f"{gain} than trial {rival.trial}{remark}" if gain.mean else f"equal to trial {rival.trial}{remark}"
     return Verdict(status, ground, reason, gain=gain.mean, uncertainty=gain.error)
@@ -132,41 +138,79 @@ def _pair(ours: Measurement | None, theirs: Measurement | None) -> Pair:
     return ours.losses, theirs.losses
 
 
-def _pairs(contest: Contest, rival: Rival, chosen: Iterable[int]) -> Iterator[Pair]:
-    return (_pair(_measure(contest.idea, seed), rival.candidate.measure(seed)) for seed in chosen)
+def _pairs(contest: Contest, rival: Rival, chosen: Iterable[int], measure: Measure = _measure) -> Iterator[Pair]:
+    return (_pair(measure(contest.idea, seed), measure(rival.candidate, seed)) for seed in chosen)
+
+
+def _last_glimpse(candidate: Candidate, seed: int) -> Measurement:
+    return list(candidate.glimpses(seed))[-1]
 
 
 def _by_pairs(contest: Contest, best: Rival) -> Verdict:
-    idea = contest.idea
-    if idea.fingerprint and idea.fingerprint == best.candidate.fingerprint:
+    if contest.idea.fingerprint and contest.idea.fingerprint == best.candidate.fingerprint:
         reason = f"the same {contest.goal.size} as trial {best.trial}, once order, constants and copies are set aside"
         return Verdict("discard", "same", reason, score=best.verdict.score, gain=0.0, uncertainty=0.0)
-    shared = contest.seeds(0)
-    for ours, theirs in zip(idea.glimpses(shared[0]), best.candidate.glimpses(shared[0]), strict=True):
-        gain = rules.paired_gain([_pair(ours, theirs)])
+    if verdict := _dropped_on_glimpses(contest, best):
+        return verdict
+    verdict, repeats = _race(contest, best, _measure)
+    if verdict.status == "discard" and _may_be_simplification(contest, verdict):
+        holder, fresh = contest.record_holder or best, contest.seeds(contest.trial)[: rules.NO_WORSE_REPEATS]
+        verdict = _as_simplification(contest, rules.paired_gain(list(_pairs(contest, holder, fresh))), holder)
+    return _scored(contest, verdict, len(rules.SCREEN) if verdict.status == "keep" else repeats)
+
+
+def _may_be_simplification(contest: Contest, verdict: Verdict) -> bool:
+    return contest.simpler and _gain(verdict).t > rules.CLEAR_LOSS
+
+
+def _dropped_on_glimpses(contest: Contest, best: Rival) -> Verdict | None:
+    """Where a measurement is dear: a clear loser goes at the first sign, and the rest must win a cheaper race first."""
+    seed, verdict, difference = contest.seeds(0)[0], None, None
+    for ours, theirs in zip(contest.idea.glimpses(seed), best.candidate.glimpses(seed), strict=True):
+        gain, difference = rules.paired_gain([_pair(ours, theirs)]), ours.score - theirs.score
         if gain.t <= rules.CLEAR_LOSS:
-            verdict = _verdict(contest, "worse", gain, best, ", so it left the race early and its score is an estimate")
-            score = (best.verdict.score or 0.0) + ours.score - theirs.score
-            return replace(verdict, score=score, estimated=True, details=ours.details)
-    first = _measure(idea, shared[0])
-    return replace(_race(contest, best), score=first.score, details=first.details)
+            verdict = _verdict(contest, "worse", gain, best)
+            break
+    if difference is None:
+        return None
+    verdict = verdict or _race(contest, best, _last_glimpse)[0]
+    if verdict.status == "keep" or _may_be_simplification(contest, verdict):
+        return None
+    reason = f"{verdict.reason}; it left the race early, so its score is an estimate"
+    score, details = (best.verdict.score or 0.0) + difference, _details(contest, [ours])
+    return replace(verdict, reason=reason, score=score, estimated=True, details=details)
 
 
-def _race(contest: Contest, best: Rival) -> Verdict:
-    shared, fresh = contest.seeds(0), contest.seeds(contest.trial)
-    through, gain = rules.race(_pairs(contest, best, shared), rules.SCREEN)
-    remark = ""
-    if through:
-        # The best was chosen on the shared seeds and may be lucky or unlucky on them, so both sides start again.
-        through, gain = rules.race(_pairs(contest, best, fresh), rules.CONFIRMATION)
-        if through:
-            return _verdict(contest, "better", gain, best, ", confirmed on fresh seeds")
-        remark = " on fresh seeds, which is within noise"
-    if not contest.simpler or gain.t <= -2:
-        return _verdict(contest, "noise", gain, best, remark)
-    holder = contest.record_holder or best
-    gain = rules.paired_gain(list(_pairs(contest, holder, fresh[: rules.NO_WORSE_REPEATS])))
-    return _as_simplification(contest, gain, holder)
+def _race(contest: Contest, best: Rival, measure: Measure) -> tuple[Verdict, int]:
+    """Whether the idea is better, and how many of the shared seeds it was measured on."""
+    through, screened = rules.race(_pairs(contest, best, contest.seeds(0), measure), rules.SCREEN)
+    if not through:
+        return _verdict(contest, "noise", screened, best), screened.repeats
+    # The best was chosen on the shared seeds and may be lucky or unlucky on them, so both sides start again.
+    through, gain = rules.race(_pairs(contest, best, contest.seeds(contest.trial), measure), rules.CONFIRMATION)
+    outcome = (
+        ("better", ", confirmed on fresh seeds") if through else ("noise", " on fresh seeds, which is within noise")
+    )
+    return _verdict(contest, outcome[0], gain, best, outcome[1]), screened.repeats
+
+
+def _scored(contest: Contest, verdict: Verdict, repeats: int) -> Verdict:
+    """The score is the mean over the shared seeds. Short of them all, it is the best's plus the measured difference."""
+    shared = contest.seeds(0)[:repeats]
+    ours = [_measure(contest.idea, seed) for seed in shared]
+    score = fmean(measurement.score for measurement in ours)
+    if contest.best and repeats < len(rules.SCREEN):
+        score += (contest.best.verdict.score or 0.0) - fmean(contest.best.candidate.measure(s).score for s in shared)
+    return replace(verdict, score=score, details=_details(contest, ours))
+
+
+def _details(contest: Contest, measurements: Sequence[Measurement]) -> dict[str, Any]:
+    """Numbers are averaged over the repeats."""
+    return {
+        key: fmean(each.details[key] for each in measurements) if isinstance(value, float) else value
+        for key, value in measurements[0].details.items()
+        if key != contest.goal.score
+    }
 
 
 def _as_simplification(contest: Contest, gain: Gain, holder: Rival) -> Verdict:

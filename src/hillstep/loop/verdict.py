@@ -10,9 +10,10 @@ import numpy as np
 Pair = tuple[np.ndarray, np.ndarray]  # the idea's losses and its rival's, unit by unit, under one seed
 
 # After each further repeat: the t at or below which an idea is out, and the t from which it is through.
-SCREEN = ((0.0, 2.0), (0.25, 1.5), (1.0, 1.0))
+# No idea is through the screen early: a keep's score is the mean of all three, so that one lucky seed cannot guard it.
+SCREEN = ((-1.5, math.inf), (-0.25, math.inf), (0.75, 0.75))
 CONFIRMATION = ((-0.5, 3.5), (0.5, 3.0), (1.0, 2.5), (1.25, 2.25), (1.5, 2.25), (2.0, 2.0))
-CLEAR_LOSS = -3.0  # the t at which a glimpse is enough
+CLEAR_LOSS = -3.0  # the t at which any one look is enough, even for a simpler idea
 
 SIMPLER = 0.9  # the largest share of the best's size that counts as clearly simpler
 TOLERANCE = 0.005  # the most that a simplification may lose, however noisy the score

@@ -77,7 +77,7 @@ class Candidate(Protocol):
         """Partial measurements with losses, cheapest first, on which a clear loser can be dropped. May be empty."""
 
     def measure(self, seed: int) -> Measurement:
-        """The score under a seed that the loop picks."""
+        """The score under a seed that the loop picks. One with losses is asked for again, so remember it."""
 
     def audit(self) -> Measurement | None:
         """The further checks that only a would-be keep pays for, and its validation score if the goal names one."""
