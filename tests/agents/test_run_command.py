@@ -17,6 +17,7 @@ def test_the_cost_cap_stops_the_run_until_it_is_raised(fresh):
     printed = fresh("run", agent.override, "agent.usage=claude", "agent.name=paid", "autoresearch.max_cost=0.8").stdout
     assert "\x1b" not in printed
     assert "ended: $0.80 spent on agents, which reaches autoresearch.max_cost" in printed
+    assert "| paid | 2 | 0 | 0 | 2 | 0 | 0 | 0 | 200 | 20 | \\$0.80 |" in fresh.read("runs/toy/report.md")
     status = fresh.json("status")
     assert (status["decision"], len(status["trials"])) == ("STOP", 3)  # the idea that reached the cap was still scored
     assert {"agent": "paid", "keeps": 2, "cost": 0.8, "input_tokens": 200}.items() <= status["agents"][0].items()
@@ -31,7 +32,7 @@ def test_a_run_whose_agent_keeps_failing_ends_with_a_report_and_can_go_on(toy):
     assert "Not logged in." in printed.partition("ended:")[2]
     assert printed.endswith("CONTINUE\n")
     assert "cost: unknown" in toy("status").stdout
-    assert (toy.root / "runs/toy/report.md").exists()
+    assert "| 2 | 2 | 0 | 0 | 0 | 0 | 0 | unknown | unknown | unknown |" in toy.read("runs/toy/report.md")
     assert statuses(drive(toy, trials=2)) == ["keep"]
 
 

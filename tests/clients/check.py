@@ -32,7 +32,8 @@ def environment(setup, home, url):
     env = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
     proxies = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "127.0.0.1"}
     env |= proxies | {name.lower(): value for name, value in proxies.items()}
-    return env | {"HOME": str(home), "LANG": "C.UTF-8"} | {k: v.replace("URL", url) for k, v in setup.env.items()}
+    env |= {"HOME": str(home), "LANG": "C.UTF-8", "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}
+    return env | {k: v.replace("URL", url) for k, v in setup.env.items()}
 
 
 def check(preset, folder, answer):

@@ -105,7 +105,7 @@ class Handler(BaseHTTPRequestHandler):
     def next_step(self, request):
         """The text or the tool call that follows from how far the conversation has come."""
         seen = json.dumps(request)
-        scratch = re.search(r"/[\w/.-]*/hillstep-\w{8}\b", seen)
+        scratch = re.search(r"(?<![\w.])(/private)?/tmp/hillstep-\w{8}", seen)  # not Gemini's .gemini/tmp/...
         script = self.server.script(scratch[0] if scratch else ".")
         if isinstance(script[0], str):
             return next((text for text in script if json.dumps(text.strip())[1:-1] not in seen), "Done."), None

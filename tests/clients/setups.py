@@ -70,6 +70,7 @@ enable_telemetry = false
 enable_update_checks = false
 enable_auto_update = false
 enable_connectors = false
+api_retry_max_elapsed_time = 5
 experiments.enable = false
 providers = [{ name = "mock", api_base = "URL/v1", api_key_env_var = "MOCK_KEY" }]
 models = [{ name = "m", provider = "mock", alias = "m" }]
@@ -112,7 +113,12 @@ SETUPS = {
         {"OPENAI_API_BASE": "URL/v1", "OPENAI_API_KEY": KEY, "LITELLM_LOCAL_MODEL_COST_MAP": "True"},
         {".aider.model.metadata.json": json.dumps(AIDER_PRICES)},
     ),
-    "vibe": Setup("m", tools("read_file", "write_file", "path"), {"MOCK_KEY": KEY}, {".vibe/config.toml": VIBE}),
+    "vibe": Setup(
+        "m",
+        tools("read_file", "write_file", "path"),
+        {"MOCK_KEY": KEY},
+        {".vibe/config.toml": VIBE},
+    ),
     "gptme": Setup(
         "local/m",
         lambda scratch: [*blocks("```save {}"), "```complete\n```\n"],

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from hillstep import config
 from hillstep.errors import UserError
-from hillstep.loop import idea, verdict
+from hillstep.loop import authors, idea, verdict
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
 from hillstep.report import checks, lineage, results, wording
@@ -29,6 +29,7 @@ def compose(run: Run, evidence: Evidence) -> str:
         "Data and model": _data(run.state),
         "Protocol": _protocol(run, evidence),
         "Results": results.blocks(run.state, evidence),
+        "Agents": _agents(run.state),
         "Conclusion": _conclusion(run.state, evidence),
         "Integrity checks": _integrity(evidence),
         "Every trial": _trials(run.state, evidence),
@@ -105,11 +106,11 @@ def _protocol(run: Run, evidence: Evidence) -> Iterator[str]:
     yield plain(_rule(run))
     points = [("Stopping", evidence.ending)]
     if trials := state.trials:
-        authors = Counter(trial.idea.author for trial in trials)
+        writers = Counter(trial.idea.author for trial in trials)
         minutes = sum(trial.verdict.seconds for trial in trials) / 60
         period = f"From {_date(trials[0].idea.time)} to {_date(trials[-1].finished)} UTC"
         points += [
-            ("Ideas by", ", ".join(f"{name} ({count(made, 'trial')})" for name, made in authors.most_common())),
+            ("Ideas by", ", ".join(f"{name} ({count(made, 'trial')})" for name, made in writers.most_common())),
             ("Time", f"{period}, with {minutes:,.1f} minutes of evaluation"),
         ]
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
@@ -131,6 +132,17 @@ def _rule(run: Run) -> str:
         method += ", and a gain that noise could touch must hold again on a fresh seed" if settings["confirm"] else ""
     veto = "; validation audits each keep, and vetoes a large gain of which it shows next to nothing"
     return f"{rule} {method}{veto if state.goal.validation else ''}."
+
+
+def _agents(state: State) -> Iterator[str]:
+    if authors.used_agents(state):
+        header, rows = authors.table(state)
+        yield table(header, rows, right=range(1, len(header)))
+        yield (
+            "A turn is one request for an idea. One that failed, or met an outage of the agent's service, made no "
+            "trial. An idea is caught when it leaks labels or breaks a guard. Tokens and cost are as each tool "
+            "reported them. Agents met different bests, so their keeps do not rank them."
+        )
 
 
 def _conclusion(state: State, evidence: Evidence) -> Iterator[str]:
