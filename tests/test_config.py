@@ -71,6 +71,11 @@ def test_an_estimator_of_ones_own_inherits_no_arguments(compose):
     }
 
 
+@pytest.mark.parametrize("option", ["builtin", "claude"])
+def test_an_agent_picked_on_the_command_line_replaces_the_files_command(compose, option):
+    assert compose("agent: {command: [mine]}", f"agent={option}")["agent"] == compose("", f"agent={option}")["agent"]
+
+
 def test_a_task_picked_on_the_command_line_ignores_the_other_tasks_blocks(compose):
     text = (
         "task: {name: Tc}\ndata: {file: a}\nmodel: ridge\nautoresearch: {metric: rmse, patience: 3}\ncorpus: {file: b}"

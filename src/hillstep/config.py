@@ -16,6 +16,7 @@ from hillstep.workspace import RUN_INFO
 
 Config = dict[str, Any]
 _DEFAULT_PICKS = {"task": "descriptors", "agent": "builtin", "launcher": "local"}
+_NAMING_KEYS = {"_target_", "command", "team"}  # with one of these, a block stands in for an option of its group
 _REMOVED = object()  # `~key` on the command line
 
 
@@ -40,10 +41,11 @@ def compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Config:
     picks = _DEFAULT_PICKS | own_picks
     values = [_parse(override) for override in overrides]
     for key, value in values:
-        if key in groups and isinstance(value, str) and value != picks.get(key):
-            if key == "task":
+        if key in groups and isinstance(value, str):
+            own_choice = key != "task" and not _NAMING_KEYS.isdisjoint(blocks.get(key, {}))
+            if key == "task" and value != picks["task"]:
                 _forget_task(root, blocks, picks)
-            if key == "task" or key in own_picks or "_target_" in blocks.get(key, {}):
+            if own_choice or (key in own_picks and value != own_picks[key]):
                 blocks.pop(key, None)  # it tunes what has just been replaced
             picks[key] = value
     for key, value in values:
@@ -126,7 +128,7 @@ def task_class(root: Path, option: str) -> Any:
 
 def _forget_task(root: Path, blocks: Config, picks: dict[str, str]) -> None:
     """Drops what the file says about its own task, when the command line picks another."""
-    for block in getattr(task_class(root, picks["task"]), "blocks", ()):
+    for block in ("task", *getattr(task_class(root, picks["task"]), "blocks", ())):
         blocks.pop(block, None)
         picks.pop(block, None)
     if isinstance(blocks.get("autoresearch"), dict):
