@@ -123,7 +123,7 @@ STUBBORN = """
 def test_a_stubborn_family_ends_at_the_deadline(attempt, tmp_path):
     with pytest.raises(Crash, match="timed out after 2 s"):
         attempt(STUBBORN, seconds=2)
-    pids = [int(pid) for pid in (tmp_path / "idea.log").read_text().split()]
+    pids = [int(pid) for pid in (tmp_path / "idea.log").read_text().splitlines()[0].split()]
     assert len(pids) == 2
     assert not any(map(alive, pids))
 

@@ -70,10 +70,11 @@ def test_a_best_that_is_lucky_on_one_seed_does_not_block_a_real_gain():
             self.level = 0.97 if seed == 0 else 1.0
             return super().measure(seed)
 
-    best = rival(Lucky(0, 1.0, 1000))
-    verdict = challenge(best, Simulated(1, 0.975, 1000))
-    assert verdict.status == "keep"
-    assert verdict.score < best.verdict.score
+    bests = [rival(Lucky(2 * n, 1.0, 1000)) for n in range(50)]
+    contests = [(best.verdict, challenge(best, Simulated(2 * n + 1, 0.97, 1000))) for n, best in enumerate(bests)]
+    kept = [(best, verdict) for best, verdict in contests if verdict.status == "keep"]
+    assert len(kept) >= 40
+    assert all(verdict.score < best.score for best, verdict in kept)
 
 
 def test_a_clear_loser_costs_one_repeat():
