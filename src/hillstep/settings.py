@@ -36,6 +36,8 @@ class Autoresearch:
     target_score: float | None = None
     stop_rule: dict[str, Any] | None = None
 
+    publish_threshold: float = 0.01  # the confirmed gain, as a share of the baseline, that earns a pull request
+
     # For tasks whose score is a single number.
     baseline_repeats: int = 3
     noise: float | None = None  # a score's standard deviation between seeds, if it is already known
@@ -98,6 +100,7 @@ CHANGEABLE = (
     "autoresearch.max_cost",
     "autoresearch.target_score",
     "autoresearch.stop_rule",
+    "autoresearch.publish_threshold",
 )
 
 # Settings in shared blocks that only make sense for the task that they were written for.
