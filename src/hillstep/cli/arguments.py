@@ -43,6 +43,7 @@ COMMANDS = {
     "sample": Command(
         "results", "Have the best GPT continue a text.", ("trial", "tokens", "temperature", "seed"), "[PROMPT]"
     ),
+    "calibrate": Command("calibration", "Repeat the best idea, to measure the noise in its score.", ("repeats",)),
     "new": Command("setup", "Start another run.", ("source",), "[NAME]"),
     "prepare": Command("setup", "Check and cache the data."),
     "init": Command("setup", "Make a workspace. It overwrites nothing.", word="[DIR]"),
@@ -69,6 +70,7 @@ _OPTIONS = {
     "tokens": _option("--tokens", metavar="N", type=int, default=200, help="how many to write (200)"),
     "temperature": _option("--temperature", metavar="T", type=float, default=0.8, help="0 is the likeliest text (0.8)"),
     "seed": _option("--seed", metavar="N", type=int, default=0, help="another seed gives another text"),
+    "repeats": _option("--repeats", metavar="N", type=int, default=5, help="how many times to score it (5)"),
 }
 
 
@@ -105,7 +107,7 @@ def _overview(argv: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(
         "hillstep",
         usage="hillstep COMMAND [KEY=VALUE ...] [--json]",
-        description="\n".join(f"  {name:<9}{command.summary}" for name, command in COMMANDS.items()),
+        description="\n".join(f"  {name:<11}{command.summary}" for name, command in COMMANDS.items()),
         epilog="`hillstep COMMAND --help` lists a command's options.",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
