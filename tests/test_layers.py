@@ -3,7 +3,7 @@ from pathlib import Path
 
 import hillstep
 
-LAYERS = ["__main__", "cli", "agents", "report", "loop", "tasks", "chemistry"]  # all the rest lies below these
+LAYERS = ["__main__", "cli", "agents", "publish", "report", "loop", "tasks", "chemistry"]  # the rest lies below
 PACKAGE = Path(hillstep.__file__).parent
 
 

@@ -43,6 +43,15 @@ COMMANDS = {
     "sample": Command(
         "results", "Have the best GPT continue a text.", ("trial", "tokens", "temperature", "seed"), "[PROMPT]"
     ),
+    "publish": Command(
+        "publishing", "Leave the kept changes on a clean branch, with a description.", ("push", "remote", "branch")
+    ),
+    "export": Command(
+        "publishing",
+        "Write the best idea and the experiment log to a folder. --json prints the log.",
+        ("folder",),
+        "[TRIAL]",
+    ),
     "calibrate": Command("calibration", "Repeat the best idea, to measure the noise in its score.", ("repeats",)),
     "new": Command("setup", "Start another run.", ("source",), "[NAME]"),
     "prepare": Command("setup", "Check and cache the data."),
@@ -70,6 +79,10 @@ _OPTIONS = {
     "tokens": _option("--tokens", metavar="N", type=int, default=200, help="how many to write (200)"),
     "temperature": _option("--temperature", metavar="T", type=float, default=0.8, help="0 is the likeliest text (0.8)"),
     "seed": _option("--seed", metavar="N", type=int, default=0, help="another seed gives another text"),
+    "push": _option("--push", help="push the branch, and open a pull request if the gain is large enough"),
+    "remote": _option("--remote", metavar="NAME", default="origin", help="where --push goes (origin)"),
+    "branch": _option("--branch", metavar="NAME", help="the branch to write (hillstep-kept/RUN)"),
+    "folder": _option("-o", "--output", metavar="DIR", type=Path, help="write to this new or empty folder"),
     "repeats": _option("--repeats", metavar="N", type=int, default=5, help="how many times to score it (5)"),
 }
 
