@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from hillstep.errors import UserError
+from hillstep.agents.builtin.knobs import KnobSearch
 from hillstep.loop import idea
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
@@ -22,10 +22,7 @@ def _strategy(run: Run) -> Strategy:
         from hillstep.agents.builtin.descriptors import BlockSearch
 
         return BlockSearch(run, run.task)
-    raise UserError(
-        f"The built-in researcher works on the descriptors task only, and run {run.name} has another. "
-        'Tell a coding agent "Follow program.md", or follow it yourself with `hillstep train`.'
-    )
+    return KnobSearch(run)
 
 
 class Builtin:
