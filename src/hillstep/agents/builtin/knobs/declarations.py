@@ -21,7 +21,7 @@ from hillstep.loop.idea import Files
 from hillstep.text import one_line
 
 EXAMPLES = "`RATE = 0.04  # tune: 0.01..0.1 log`, `DEPTH = 6  # tune: 2..12` or `WIDTH = 64  # tune: 32, 64, 128`"
-_DECLARATION = re.compile(r"#\s*tune:\s*([^#]*)", re.IGNORECASE)
+_DECLARATION = re.compile(r"[#;]\s*tune:\s*([^#]*)", re.IGNORECASE)
 _RANGE = re.compile(r"([-+\w.]+?)\s*\.\.\s*([-+\w.]+)(\s+log)?")
 
 Value = float | int | str | bool | None
