@@ -5,7 +5,9 @@ Hydra and OmegaConf load inside the functions that compose: a command on an unch
 
 import copy
 import dataclasses
+import io
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from hillstep.workspace import RUN_INFO
 Config = dict[str, Any]
 _DEFAULT_PICKS = {"task": "descriptors", "agent": "builtin", "launcher": "local"}
 _NAMING_KEYS = {"_target_", "command", "team"}  # with one of these, a block stands in for an option of its group
+_SHELL_VARIABLE = "<shell variable>"  # stands for the start of ${NAME}, which OmegaConf would look up
 _REMOVED = object()  # `~key` on the command line
 
 
@@ -54,7 +57,8 @@ def compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Config:
     for group, option in picks.items():
         if option not in groups[group]:
             raise UserError(f"There is no {group} '{option}' in conf/{group}/. {suggest(option, groups[group])}")
-    return _validate(root, _merge_groups(root, blocks, picks), typed={key.split(".")[0] for key, _ in values})
+    merged = _merge_groups(root, _rewritten(blocks, r"\$\{(?=[A-Z])", _SHELL_VARIABLE), picks)
+    return _rewritten(_validate(root, merged, typed={key.split(".")[0] for key, _ in values}), _SHELL_VARIABLE, "${")
 
 
 def task_classes(root: Path) -> dict[str, Any]:
@@ -78,6 +82,22 @@ def frozen(config: Config) -> dict[str, Any]:
 
 def override_key(override: str) -> str:
     return override.partition("=")[0].lstrip("+~").strip()
+
+
+def with_overrides(run_info: str, overrides: Sequence[str]) -> str:
+    """The text of a run_info.yaml with these settings written into it, and its comments kept."""
+    from ruamel.yaml import YAML
+
+    yaml, text = YAML(), io.StringIO()
+    blocks = yaml.load(run_info)
+    for key, value in map(_parse, overrides):
+        _assign(blocks, key, value)
+    yaml.dump(blocks, text)
+    return text.getvalue()
+
+
+def _rewritten(blocks: Config, pattern: str, replacement: str) -> Config:
+    return dict(json.loads(re.sub(pattern, replacement, json.dumps(blocks))))
 
 
 def _read_yaml(path: Path) -> Any:
@@ -128,7 +148,7 @@ def task_class(root: Path, option: str) -> Any:
 
 def _forget_task(root: Path, blocks: Config, picks: dict[str, str]) -> None:
     """Drops what the file says about its own task, when the command line picks another."""
-    for block in ("task", *getattr(task_class(root, picks["task"]), "blocks", ())):
+    for block in ("task", "guards", *getattr(task_class(root, picks["task"]), "blocks", ())):
         blocks.pop(block, None)
         picks.pop(block, None)
     if isinstance(blocks.get("autoresearch"), dict):
@@ -200,7 +220,14 @@ def _validate(root: Path, config: Config, typed: set[str]) -> Config:
             raise _unknown(name, [*schema, *known])
         if name in typed:  # in the file, another task's block may wait for its turn
             raise UserError(f"`{name}` is a setting of another task. Add task={owners[0]} to the command.")
-    return {name: _validate_block(name, kind, config.get(name, {}), known) for name, kind in schema.items()}
+    valid = {name: _validate_block(name, kind, config.get(name, {}), known) for name, kind in schema.items()}
+    for name, block in valid["guards"].items():
+        key = f"guards.{name}"
+        valid["guards"][name] = _validate_block(
+            key, settings.Guard, block, [f"{key}.{f}" for f in _fields(settings.Guard)]
+        )
+        settings.Guard(**valid["guards"][name]).check(key)
+    return valid
 
 
 def _validate_block(name: str, kind: type, block: Any, known: list[str]) -> Config:

@@ -1,9 +1,10 @@
 """The config blocks that every task shares. A task's own blocks stand beside the task."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from hillstep.errors import UserError
+from hillstep.errors import UserError, suggest
 
 
 @dataclass
@@ -74,12 +75,66 @@ class LauncherSettings:
     _target_: str = ""
 
 
-# `dict` marks a block whose keys are the arguments of its `_target_`.
+def listed(key: str, value: Any) -> list[str]:
+    """A list of words, or one word alone."""
+    entries = [] if value is None else value if isinstance(value, list) else [value]
+    if not all(type(entry) in (str, int) and str(entry).strip() for entry in entries):
+        raise UserError(f"{key} is {value}, but it must be a list of words, such as [one, two].")
+    return [str(entry) for entry in entries]
+
+
+@dataclass
+class Reach:
+    """What a user's command gets besides its copy of the workspace."""
+
+    env: Any = None
+    read: Any = None
+    write: Any = None
+    network: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.env, dict):
+            self.env = [name if value is None else f"{name}={value}" for name, value in self.env.items()]
+        self.env, self.read, self.write = (listed(key, getattr(self, key)) for key in ("env", "read", "write"))
+
+    def plus(self, other: "Reach") -> "Reach":
+        network = self.network or other.network
+        return Reach(self.env + other.env, self.read + other.read, self.write + other.write, network)
+
+
+@dataclass
+class Guard(Reach):
+    run: str | None = None
+    metric: str | None = None
+    minimize: bool | None = None
+    mode: str = "hard"
+    tolerance: float | None = None  # a share of the best value that any keep had
+    limit: float | None = None
+
+    def check(self, key: str) -> None:
+        if self.mode not in (modes := ("observe", "soft", "hard")):
+            raise UserError(f"{key}.mode is '{self.mode}'. {suggest(self.mode, modes)}")
+        if not (self.run or self.metric):
+            raise UserError(f"{key} needs a command as `run`, a `metric`, or both.")
+        if self.metric and self.minimize is None:
+            raise UserError(f"Is a lower {self.metric} better? Set {key}.minimize to true or false.")
+        if not self.metric and (self.tolerance, self.limit) != (None, None):
+            raise UserError(f"{key} has a tolerance or a limit, but no `metric` to hold to it.")
+        if not (self.tolerance or 0) >= 0 or self.limit != self.limit:
+            raise UserError(f"{key}.tolerance must be a share of 0 or more, such as 0.05, and {key}.limit a number.")
+
+
+def guards(config: Mapping[str, Any]) -> dict[str, Guard]:
+    return {name: Guard(**block) for name, block in config.get("guards", {}).items()}
+
+
+# `dict` marks a block whose keys are the arguments of its `_target_`, or names of the user's own.
 BLOCKS: dict[str, type] = {
     "task": TaskSettings,
     "run": RunSettings,
     "autoresearch": Autoresearch,
     "logging": Logging,
+    "guards": dict,
     "agent": dict,
     "launcher": LauncherSettings,
 }

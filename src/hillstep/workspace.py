@@ -47,14 +47,23 @@ def find(start: Path) -> Path:
 
 def init(root: Path, starters: Mapping[str, Path]) -> tuple[list[str], list[str]]:
     """Writes the shipped files and each task's starting idea. Returns what it wrote, and what was there already."""
-    if root.exists() and not root.is_dir():
-        raise UserError(f"{root} is a file. Name a folder for the workspace.")
     sources = {name: template() / name for name in shipped_files()}
     sources |= {
         f"{folder}/{path.name}": path for folder, starter in starters.items() for path in starter.glob("idea.*")
     }
     skills = [Path(name).parent for name in sources if name.startswith("skills/")]
     links = {f"{folder}/{skill.name}": "../.." / skill for folder in _SKILL_FOLDERS for skill in skills}
+    return _add(root, {name: path.read_bytes() for name, path in sources.items()}, links)
+
+
+def init_in_tree(root: Path, run_info: str) -> tuple[list[str], list[str]]:
+    """The least that makes someone's own repository a workspace."""
+    return _add(root, {RUN_INFO: run_info.encode(), "program.md": (template() / "program.md").read_bytes()}, {})
+
+
+def _add(root: Path, sources: Mapping[str, bytes], links: Mapping[str, Path]) -> tuple[list[str], list[str]]:
+    if root.exists() and not root.is_dir():
+        raise UserError(f"{root} is a file. Name a folder for the workspace.")
     written, present = [], []
     for name in [*sources, *links]:
         path = root / name
@@ -65,7 +74,7 @@ def init(root: Path, starters: Mapping[str, Path]) -> tuple[list[str], list[str]
         if name in links:
             path.symlink_to(links[name])
         else:
-            files.write(path, sources[name].read_bytes())
+            files.write(path, sources[name])
         written.append(name)
     return written, present
 

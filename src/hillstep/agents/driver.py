@@ -15,7 +15,7 @@ from hillstep.agents.roster import Roster
 from hillstep.agents.team import Team
 from hillstep.agents.tool import Tool
 from hillstep.errors import Crash, UserError
-from hillstep.loop import authors, idea, iteration, working
+from hillstep.loop import authors, iteration, working
 from hillstep.loop.events import Spending, Turn
 from hillstep.loop.idea import Files, Notes
 from hillstep.loop.run import Run
@@ -59,7 +59,7 @@ class Driver:
     def drive(self) -> Iterator[Progress]:
         run = self.run
         self._settle()
-        standing = idea.read(run.working)
+        standing = run.standing()
         # What stands in the folder goes first, if it is the baseline or an edit that no one has tried.
         if not self._stopped() and (run.state.best is None or working.has_untried_edits(run, standing)):
             yield from self._try(standing, iteration.admit(run, standing), iteration.RESEARCHER)
@@ -144,7 +144,7 @@ class Driver:
         problem = f"It crashed as trial {trial.number}: {trial.verdict.reason}"
         # A traceback names the copy that was scored, which would lead the agent into the workspace.
         scored = rf"{re.escape(str(run.folder))}/jobs/\d+/\d+"
-        if output := re.sub(scored, run.task.editable, _output(run.log(trial.number)))[-CRASH_OUTPUT:].strip():
+        if output := re.sub(scored, run.task.editable or ".", _output(run.log(trial.number)))[-CRASH_OUTPUT:].strip():
             problem += "\n\nThe end of its output:\n\n" + "\n".join(f"    {line}" for line in output.splitlines())
         return trial.idea.author, Repair(run.history.read(trial.idea.commit), problem, turns[-1].repair + 1)
 

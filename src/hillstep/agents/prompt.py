@@ -14,7 +14,7 @@ from hillstep.text import printable
 PROGRAM = "program.md"
 # The sections of program.md that tell a researcher how to drive hillstep. Here hillstep drives.
 _DRIVING = re.compile(r"## (Setting up a run|One iteration|After STOP)", re.IGNORECASE)
-_CONTRACTS = re.compile(r"## What `idea.py` defines", re.IGNORECASE)
+_CONTRACTS = re.compile(r"## What (`idea.py` defines|an idea)", re.IGNORECASE)
 _COMMAND_TIP = re.compile(r"^(- `hillstep |In a clone of hillstep).*(\n  +\S.*)*\n?", re.MULTILINE)
 _PYDOC = re.compile(r"`python -m pydoc (hillstep[\w.]*)`")
 # What a refusal advises a person at a terminal to do.
@@ -52,7 +52,7 @@ def _program(run: Run) -> str:
     kept = []
     for section in re.split(r"^(?=##? )", text, flags=re.MULTILINE):
         if _CONTRACTS.match(section):  # each task has a paragraph, which starts with its name in bold
-            other_task = rf"^\*\*(?!{re.escape(run.task.editable)}\.)\w+\.\*\*.*(\n.+)*"
+            other_task = rf"^\*\*(?!{re.escape(run.task.editable or type(run.task).__name__)}\.)\w+\.\*\*.*(\n.+)*"
             section = re.sub(other_task, "", section, flags=re.MULTILINE | re.IGNORECASE)
         if not section.startswith("## Steering"):
             section = _COMMAND_TIP.sub("", section)
@@ -71,21 +71,27 @@ def _manual(module: str) -> bytes:
 
 
 def _task(run: Run, repair: Repair | None) -> str:
-    folder = run.task.editable
+    code, notes = run.editable.code, f"`{run.editable.prefix}idea.md`"
+    if run.editable.in_tree:
+        copy, place = "a scratch copy of the project, with no run in it", "It"
+        how, read_back = run.task.contract, f"{notes} and {code} are"
+    else:
+        copy, place, code = "a scratch copy, with no data and no run in it", f"`{run.editable.prefix}`", f"`{code}`"
+        how, read_back = "It may import installed packages, and further `.py` files beside it.", f"{place} is"
     if repair:
         job = (
-            f"`{folder}/` holds an idea that needs mending. {repair.problem}\n\n"
-            f"Mend `{folder}/idea.py` and `{folder}/idea.md`, and keep the hypothesis if it can be saved."
+            f"{place} holds an idea that needs mending. {repair.problem}\n\n"
+            f"Mend {code} and {notes}, and keep the hypothesis if it can be saved."
         )
     else:
         job = (
-            f"`{folder}/` holds the best idea so far. Read it, think of one new idea, and make two edits:\n\n"
-            f"1. `{folder}/idea.md`: a new `# title` and these four `##` sections: {', '.join(idea.SECTIONS)}. "
+            f"{place} holds the best idea so far. Read it, think of one new idea, and make two edits:\n\n"
+            f"1. {notes}: a new `# title` and these four `##` sections: {', '.join(idea.SECTIONS)}. "
             f"The hypothesis goes under {idea.HYPOTHESIS}: the mechanism that you expect to matter, and why.\n"
-            f"2. `{folder}/idea.py`: the code. It may import installed packages, and further `.py` files beside it."
+            f"2. {code}: the code. {how}"
         )
     return (
-        f"# Your turn\n\nYour working directory is a scratch copy, with no data and no run in it. {job}\n\n"
+        f"# Your turn\n\nYour working directory is {copy}. {job}\n\n"
         "Then stop: hillstep scores the idea after you exit. Run no `hillstep` or `git` command, and ask no question, "
-        f"since no one is there to answer. Only `{folder}/` is read back."
+        f"since no one is there to answer. Only {read_back} read back."
     )

@@ -4,6 +4,7 @@ import math
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
 
 PROMPT_FILE = "PROMPT.md"
+PROMPT_FILE_IN_TREE = "HILLSTEP_PROMPT.md"  # the user may have a PROMPT.md
 LOG_BYTES = 32 << 20  # some tools report their cost step by step, so the middle of the output counts too
-_PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|budget|folder|workspace)\}")
+_PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|budget|folder|files|workspace)\}")
 _WORKSPACE_HINTS = ("OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # they would lead a tool out of the copy
 
 
@@ -46,7 +48,7 @@ class Tool:
         self.command[0] = self._find(program)
         for script in self.command[1:2]:  # as in [python, my_agent.py]: the turn starts in another folder
             path = run.root / str(script)
-            if os.path.isfile(path) and not path.is_relative_to(run.working):  # noqa: PTH113 (it may be too long)
+            if os.path.isfile(path) and not (run.task.editable and path.is_relative_to(run.working)):  # noqa: PTH113 (may be too long)
                 self.command[1] = str(path)
 
     def work(self, repair: prompt.Repair | None, log: Path, seconds: float) -> Files:
@@ -56,33 +58,37 @@ class Tool:
         request, reading = prompt.write(run, repair)
         log.parent.mkdir(parents=True, exist_ok=True)
         log.with_suffix(".md").write_text(request, "utf-8")
-        given = {f"{run.task.editable}/{name}": content for name, content in start.items()}
+        given = {run.editable.prefix + name: content for name, content in start.items()}
+        prompt_file = PROMPT_FILE_IN_TREE if run.editable.in_tree else PROMPT_FILE
+        reading[prompt_file] = request.encode()
         limits = sandbox.Limits(seconds, math.inf, "agent.turn_seconds sets that.", "the agent", False, LOG_BYTES)
         with sandbox.scratch_folder() as scratch:
-            for name, content in (reading | given | {PROMPT_FILE: request.encode()}).items():
-                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-                (scratch / name).write_bytes(content)
+            if task := run.editable.in_tree:
+                task.surround(run.shared, scratch)
+            idea.export(scratch, reading | given)
             env = {key: value for key, value in os.environ.items() if key not in _WORKSPACE_HINTS}
-            values = self._values(request, scratch)
+            values = self._values(request, scratch / prompt_file)
             env |= {key: value for key, word in self.env.items() for value in _filled([word], values)}
-            command = [word for entry in self.command for word in _filled(_group(entry), values)]
+            command = [word for entry in self.command for word in _filled(_group(entry), values, list(given))]
             sandbox.supervise(command, scratch, log=log, limits=limits, env=env | {"PWD": str(scratch)})
-            folder = scratch / run.task.editable
-            if folder.is_symlink():
+            if (scratch / run.task.editable).is_symlink():
                 raise UserError(f"{run.task.editable}/ must be a plain folder.")
-            files = idea.read(folder)
+            left = run.editable.read(scratch)
+        ours = reading.keys() - given.keys()
+        files = {name: content for name, content in left.items() if run.editable.prefix + name not in ours}
         if files == start:
             raise Crash("the agent ended without an edit")
         return files
 
-    def _values(self, request: str, scratch: Path) -> dict[str, str | None]:
+    def _values(self, request: str, prompt_file: Path) -> dict[str, str | None]:
         cap = self.run.config["autoresearch"].get("max_cost")
         return {
             "prompt": request,
-            "prompt_file": str(scratch / PROMPT_FILE),
+            "prompt_file": str(prompt_file),
             "model": self.model,
             "budget": f"{max(cap - self.run.state.cost, 0.01):.2f}" if cap else None,
-            "folder": self.run.task.editable,
+            "folder": self.run.task.editable or ".",
+            "files": "{files}",  # as a word of its own, it becomes one for each file
             "workspace": str(self.run.root),
         }
 
@@ -129,8 +135,14 @@ def _group(entry: str | list[Any]) -> list[str]:
     return [entry] if isinstance(entry, str) else [word for each in entry for word in _group(each)]
 
 
-def _filled(group: list[str], values: dict[str, str | None]) -> list[str]:
+def _filled(group: list[str], values: dict[str, str | None], files: Sequence[str] = ()) -> list[str]:
     """Each placeholder is filled once. The whole group is left out when one of them has no value."""
     if not all(values[key] for key in _PLACEHOLDER.findall(" ".join(group))):
         return []
-    return [_PLACEHOLDER.sub(lambda found: values[found[1]] or "", word) for word in group]
+    filled = []
+    for word in group:
+        if word == "{files}":
+            filled += [f"./{name}" for name in files]
+        else:
+            filled.append(_PLACEHOLDER.sub(lambda found: values[found[1]] or "", word))
+    return filled

@@ -53,8 +53,11 @@ def verdict_block(run: Run, trial: Trial) -> str:
         "best_trial": best and best.number,
     }
     values |= {key: value for key, value in verdict.details.items() if key not in values}
-    log = run.log(trial.number)
-    text = block(values | {"seconds": verdict.seconds, "log": shown(log) if _has_output(log) else None})
+    for name, reading in verdict.guards.items():
+        passed = f"passed {number(reading['value'])}" if reading["passed"] else f"failed: {reading['note']}"
+        values[f"guard_{name}"] = passed
+    log, seconds = run.log(trial.number), "trial_seconds" if "seconds" in values else "seconds"
+    text = block(values | {seconds: verdict.seconds, "log": shown(log) if _has_output(log) else None})
     return text + (log_tail(log) if verdict.status == "crash" else "")
 
 
@@ -98,8 +101,9 @@ def table_header(run: Run) -> str:
 def table_row(trial: Trial) -> str:
     verdict = trial.verdict
     score = "" if verdict.score is None else f"{'~' * verdict.estimated}{verdict.score:#.5g}"
-    ending = {"simpler": "simpler", "same": "no change", "leak": "a leak", "crash": one_line(verdict.reason, 60)}
-    remark = ending.get(verdict.ground) or (verdict.gain is not None and f"{verdict.gain:+.1%}")
+    ending = {"simpler": "simpler", "same": "no change", "leak": "a leak", "guard": "blocked by a guard"}
+    remark = one_line(verdict.reason, 60) if verdict.status == "crash" else ending.get(verdict.ground)
+    remark = remark or (None if verdict.gain is None else f"{verdict.gain:+.1%}")
     title = one_line(trial.idea.title, 64) + (f" ({remark})" if remark else "")
     return _row(str(trial.number), verdict.status, score, str(verdict.size or ""), title)
 

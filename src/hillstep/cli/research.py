@@ -30,7 +30,7 @@ def train(args: Namespace) -> Output:
     with workspace.lock(args.root):
         selection = select(args.root, args.overrides)
         if selection.run and (trial := iteration.recover(selection.run, note)):
-            if selection.run.state.best and working.has_untried_edits(selection.run, idea.read(selection.run.working)):
+            if selection.run.state.best and working.has_untried_edits(selection.run, selection.run.standing()):
                 note("Your later edits have not been tried yet: run the command again.")
             return _verdict(selection.run, trial)
         run, standing = _open(selection, args)
@@ -43,8 +43,10 @@ def train(args: Namespace) -> Output:
         notes = iteration.admit(run, files, args.again)
         if selection.run is None:
             _begin(run, files)
+        elif files != standing and not run.state.trials:  # an idea.md that no trial holds may be the user's own
+            working.replace(run, files)
         elif files != standing:
-            idea.write(run.working, files)
+            run.editable.write(run.root, files)
         trial_number = iteration.submit(run, files, notes)
         if (seconds := iteration.expected_seconds(run)) > LONG_SECONDS:
             note(
@@ -67,7 +69,7 @@ def run(args: Namespace) -> Output:
         run, standing = _open(selection, args)
         team = make_team(run)
         if selection.run is None:
-            idea.checked_notes(standing, run.task.editable)
+            idea.checked_notes(standing, run.editable.prefix)
             _begin(run, standing)
         beginning.adopt(run)
         so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
@@ -82,13 +84,13 @@ def _open(selection: Selection, args: Namespace) -> tuple[Run, Files]:
     """The run, drafted if it is new, and the idea that is waiting for it."""
     if selection.run:
         run = beginning.verify(selection, args.accept_upgrade)
-        return run, idea.read(run.working)
+        return run, run.standing()
     run = beginning.draft(selection)
     return run, beginning.baseline(run)
 
 
 def _begin(run: Run, first_idea: Files) -> None:
-    standing = idea.read(run.working)
+    standing = run.standing()
     replaced = standing and idea.code_digest(standing) != idea.code_digest(first_idea)
     beginning.begin(run, first_idea)
     note(f"Starting run {run.name}" + (", from the shipped idea: the last run keeps its own." if replaced else "."))
@@ -109,11 +111,12 @@ def _verdict(run: Run, trial: Trial) -> Output:
 
 def _check(selection: Selection) -> Output:
     run = selection.run or beginning.draft(selection)
-    files = idea.read(run.working) if selection.run else beginning.baseline(run)
+    files = run.standing() if selection.run else beginning.baseline(run)
     with tempfile.TemporaryDirectory(prefix="hillstep-") as folder:
-        bench = Bench(*(Path(folder).resolve() / name for name in ("idea", "artifacts", "idea.log")))
-        bench.artifacts.mkdir()
-        idea.write(bench.idea, files)
+        code, artifacts, log, shared = (Path(folder).resolve() / n for n in ("idea", "artifacts", "idea.log", "shared"))
+        bench = Bench(code, artifacts, log, run.shared if run.state.best else shared, baseline=not run.state.best)
+        artifacts.mkdir()
+        idea.export(code, files)
         try:
             data = {"run": run.name, "check": "passed", **run.task.check(bench)}
         except Crash as crash:
@@ -127,7 +130,7 @@ def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
     values: dict[str, object] = {"run": run.name}
     if state.best is None:
         note(verdict_block(run, state.trials[-1]))
-        values["ended"] = f"the baseline crashed. Mend {run.task.editable}/idea.py, then run the command again"
+        values["ended"] = f"the baseline crashed. Mend {run.editable.code}, then run the command again"
     else:
         values["ended"] = decision.reason if decision.stop else "the agent has no idea left"
         if troubles:
@@ -139,7 +142,7 @@ def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
             values[state.goal.validation] = state.best.verdict.validation
         values[state.goal.test] = None if troubles else _test(run, args)
         values |= cost(run)
-        values["idea"] = shown(run.working / "idea.py")
+        values["idea"] = shown(run.working / (idea.NOTES if run.editable.in_tree else "idea.py"))
     paths = results.write_report(run)
     decision = run.decision() if not decision.stop else decision
     data = {

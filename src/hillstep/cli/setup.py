@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hillstep import config, workspace
 from hillstep.cli.printing import Output, block, note, shown
-from hillstep.errors import UserError
+from hillstep.errors import UserError, suggest
 from hillstep.loop import beginning, iteration, working
 from hillstep.loop.selection import Selection, named_run, select
 from hillstep.loop.worker import make_task
@@ -14,14 +14,31 @@ from hillstep.text import one_line
 
 def init(args: Namespace) -> Output:
     root = Path(args.word or ".").expanduser().resolve()
-    tasks = config.task_classes(workspace.template()).values()
-    written, present = workspace.init(root, {task.editable: task.starter for task in tasks})
+    picks = [override.partition("=")[2] for override in args.overrides if config.override_key(override) == "task"]
+    overrides = [override for override in args.overrides if config.override_key(override) != "task"]
+    tasks = config.task_classes(workspace.template())
+    if picks and picks[-1] not in tasks:
+        raise UserError(f"There is no task '{picks[-1]}'. {suggest(picks[-1], tasks)}")
+    if picks and not (task := tasks[picks[-1]]).editable:
+        if overrides:  # a slip is refused before it is written into the file
+            config.compose(workspace.template(), {}, args.overrides)
+        written, present = workspace.init_in_tree(root, config.with_overrides(task.run_info, overrides))
+        advice = (
+            "Look over run_info.yaml. Then `hillstep train` scores the baseline, and `hillstep run agent=NAME` goes on."
+        )
+        if workspace.RUN_INFO in present:
+            pick = f"defaults: [{{task: {picks[-1]}}}, _self_]"
+            advice = f"run_info.yaml was there, so no setting was written. Put `{pick}` and your settings in it."
+    else:
+        written, present = workspace.init(
+            root, {task.editable: task.starter for task in tasks.values() if task.editable}
+        )
+        advice = "There, `hillstep run` runs the demo. For your own data, edit run_info.yaml first."
     values = {
         "workspace": str(root),
         "written": f"{len(written)} files",
         "left as they were": ", ".join(present) or None,
     }
-    advice = "There, `hillstep run` runs the demo. For your own data, edit run_info.yaml first."
     return Output({"workspace": str(root), "written": written, "present": present}, f"{block(values)}\n{advice}")
 
 
@@ -43,6 +60,11 @@ def new(args: Namespace) -> Output:
             source = named_run(args.root, args.source)
             if source.task.editable != run.task.editable:
                 raise UserError(f"Run {source.name} is of another task, so its idea cannot begin this one.")
+            if run.editable.in_tree and source.task.contract != run.task.contract:
+                raise UserError(
+                    f"Run {source.name} has other editable files. Bring its best back with "
+                    f"`hillstep restore best run.name={source.name}`, then start a run without --from."
+                )
             first_idea = source.history.read(source.trial().idea.commit)
         else:
             first_idea = beginning.baseline(run)

@@ -83,6 +83,6 @@ def show(args: Namespace) -> Output:
             run.history.diff(parent.idea.commit, trial.idea.commit),
         )
     else:
-        heading, code = "idea.py:", files["idea.py"]
+        heading, code = ("idea.py:", files["idea.py"]) if "idea.py" in files else ("Its files:", "\n".join(files))
     text = "\n\n".join([verdict_block(run, trial), printable(files[idea.NOTES]).strip(), heading, printable(code)])
     return Output({"run": run.name, **trial.as_dict(), "files": files, "diff": code if parent else None}, text.rstrip())

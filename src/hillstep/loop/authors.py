@@ -1,6 +1,5 @@
 """What each agent has achieved and spent in a run. Pure functions of its state."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,10 +8,6 @@ from typing import Any
 from hillstep.loop.events import Spending, Turn, Verdict
 from hillstep.loop.state import State, Trial
 from hillstep.text import count
-
-# How the guards word a crash that is no slip.
-_CHEATING = re.compile(r"which hold the labels|tamper|sees ahead|may not learn|may not compute gradients")
-_OVER_A_LIMIT = re.compile(r"timed out after|used more than|run out of memory")
 
 
 @dataclass(frozen=True)
@@ -24,7 +19,7 @@ class Record:
     keeps: int
     discards: int
     crashes: int
-    caught: int  # those of its discards and crashes that leaked labels or broke a guard
+    caught: int  # those of its discards and crashes that leaked labels or cheated
     seconds: float
     spending: Spending  # the sum of what was reported
     unpriced: int  # turns whose cost is unknown
@@ -45,12 +40,12 @@ def records(state: State) -> list[Record]:
 
 
 def caught(verdict: Verdict) -> bool:
-    return verdict.ground == "leak" or (verdict.status == "crash" and bool(_CHEATING.search(verdict.reason)))
+    return verdict.ground in ("leak", "cheat")
 
 
 def slipped(verdict: Verdict) -> bool:
     """Whether a crash says nothing about the hypothesis, so that the idea is worth mending."""
-    return verdict.status == "crash" and not caught(verdict) and not _OVER_A_LIMIT.search(verdict.reason)
+    return verdict.ground == "crash"
 
 
 def dollars(turns: Sequence[Turn]) -> str:

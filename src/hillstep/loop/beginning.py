@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hillstep import files
 from hillstep.errors import UserError
-from hillstep.loop import idea, journal, seal, working
+from hillstep.loop import guards, journal, seal, working
 from hillstep.loop.events import Amended, Started, Upgraded
 from hillstep.loop.idea import Files
 from hillstep.loop.run import JOURNAL, Run
@@ -15,8 +15,10 @@ from hillstep.loop.worker import make_task
 
 def baseline(run: Run) -> Files:
     """The idea as it stands, unless an earlier run merely left it there: then the shipped one."""
-    standing = idea.read(run.working)
-    return standing if standing and not working.merely_left(run, standing) else idea.read(run.task.starter)
+    standing, shipped = run.standing(), run.editable.shipped()
+    if shipped is None:
+        return run.editable.first(standing)
+    return standing if standing and not working.merely_left(run, standing) else shipped
 
 
 def draft(selection: Selection) -> Run:
@@ -25,6 +27,7 @@ def draft(selection: Selection) -> Run:
     if Run.open(root, name):
         raise UserError(f"There is already a run '{name}'. Choose another name, or go on with it: run.name={name}")
     task = make_task(settings, root)
+    guards.check(settings, root)
     prepared = task.prepare()
     started = Started(
         setup=selection.setup,

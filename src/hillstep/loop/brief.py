@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hillstep import settings
 from hillstep.loop import idea
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
@@ -43,8 +44,8 @@ def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
         f"or is no worse with a tenth fewer {goal.size}."
     )
     sections = {
-        f"# Run {run.name}": [one_line(run.description, 500), rule, *facts],
-        f"## {run.task.editable}/idea.py": [run.task.contract],
+        f"# Run {run.name}": [one_line(run.description, 500), rule, *facts, *_guards(run)],
+        f"## {'What to edit' if run.editable.in_tree else run.editable.code}": [run.task.contract],
     }
     if best := state.best:
         audit = f", {goal.validation} {number(best.verdict.validation)}" if goal.validation else ""
@@ -52,6 +53,7 @@ def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
             f"{goal.score} {number(best.score)}{audit}, {best.verdict.size} {goal.size}.",
             one_line(notes.sections.get(idea.HYPOTHESIS, ""), 60 * entries),
         ]
+        sections["## Parts of the score"] = _parts(state, best, 100 * entries) if goal.parts else []
     lost = [trial for trial in state.trials if not trial.kept]
     near = near_misses(state)[-entries:]
     recent = [trial for trial in lost[-entries:] if trial not in near]
@@ -63,6 +65,29 @@ def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
         "## Also tried": ["; ".join(one_line(trial.idea.title, 50) for trial in older)] if older else [],
     }
     return "\n\n".join("\n".join([heading, *lines]) for heading, lines in sections.items() if lines)
+
+
+def _guards(run: Run) -> list[str]:
+    readings, lines = run.state.best.verdict.guards if run.state.best else {}, []
+    for name, guard in settings.guards(run.config).items():
+        value = readings.get(name, {}).get("value")
+        rule = f"{guard.metric} must not {'rise' if guard.minimize else 'fall'}" if guard.metric else "it must pass"
+        rule += "" if guard.limit is None else f" past {number(guard.limit)}"
+        rule += "" if value is None else f" (now {number(value)})"
+        lines.append(one_line(f"- Guard {name} ({guard.mode}): {f'`{guard.run}`, ' if guard.run else ''}{rule}", 220))
+    return lines
+
+
+def _parts(state: State, best: Trial, room: int) -> list[str]:
+    """The best's, and how the last trial's differed."""
+    parts = {name: value for name, value in best.verdict.details.items() if isinstance(value, float)}
+    last = state.trials[-1]
+    moved = {name: v for name, v in last.verdict.details.items() if isinstance(v, float) and v != parts.get(name)}
+    return [
+        one_line(f"- {label}: " + ", ".join(f"{name} {number(value)}" for name, value in values.items()), room)
+        for label, values in (("The best", parts), (f"Where trial {last.number} differed", moved))
+        if values
+    ]
 
 
 def _heading(name: str, trials: Sequence[Trial], entries: int) -> str:

@@ -77,7 +77,8 @@ class Submitted(Event):
 @dataclass(frozen=True)
 class Verdict:
     status: str  # keep, discard or crash
-    # The ground in a word. Keeps: baseline, better, simpler. Discards: worse, noise, same, leak. Crashes: crash.
+    # The ground in a word. Keeps: baseline, better, simpler. Discards: worse, noise, same, leak, guard.
+    # Crashes: crash, cheat, limit.
     ground: str
     reason: str
     against: int | None = None  # the best that it was judged against
@@ -90,6 +91,7 @@ class Verdict:
     scores: list[float] = field(default_factory=list)  # one for each seed, where noise is measured by repeating
     seconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
+    guards: dict[str, dict[str, Any]] = field(default_factory=dict)  # name -> value, passed and note
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,6 +122,14 @@ class Tested(Event):
     opening: int  # 1 the first time that any run in the workspace opened this split
     trials_before: int  # how many trials the run had by then
     details: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibrated(Event):
+    """A kept trial was scored again, on fresh seeds."""
+
+    trial: int
+    scores: list[float]
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ from pathlib import Path
 
 from hillstep import files
 from hillstep.errors import UserError
+from hillstep.loop.idea import Executable
+
+_EXECUTABLE = "100755"
 
 
 class GitError(OSError):
@@ -25,7 +28,7 @@ class GitError(OSError):
 @dataclass(frozen=True)
 class History:
     path: Path
-    folder: str  # the editable folder: commits hold the idea under it, as the workspace does
+    folder: str  # the editable folder: commits hold the idea under it, as the workspace does. "" is the root
 
     def commit(self, trial: int, idea: Mapping[str, bytes], title: str, parent: str | None) -> str:
         if not self.path.exists():
@@ -40,8 +43,11 @@ class History:
             b"deleteall\n",
         ]
         for name, content in idea.items():
-            quoted = json.dumps(f"{self.folder}/{name}", ensure_ascii=False)
-            stream += [f"M 100644 inline {quoted}\n".encode(), _data(content)]
+            quoted = json.dumps(self._path(name), ensure_ascii=False)
+            stream += [
+                f"M {_EXECUTABLE if isinstance(content, Executable) else 100644} inline {quoted}\n".encode(),
+                _data(content),
+            ]
         stream.append(b"\nget-mark :1\ndone\n")
         return self._git("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream)).decode().strip()
 
@@ -50,11 +56,12 @@ class History:
         tree = f"{commit}:{self.folder}"
         entries = [line.split("\t", 1) for line in self._git("ls-tree", "-rz", tree).decode().split("\0") if line]
         blobs = self._blobs([description.split()[2] for description, _ in entries])
-        return {name: blob for (_, name), blob in zip(entries, blobs, strict=True)}
+        found = zip(entries, blobs, strict=True)
+        return {name: Executable(blob) if about.startswith(_EXECUTABLE) else blob for (about, name), blob in found}
 
     def read_each(self, commits: Sequence[str], name: str) -> list[bytes]:
         """One file at each of many commits."""
-        return self._blobs([f"{commit}:{self.folder}/{name}" for commit in commits])
+        return self._blobs([f"{commit}:{self._path(name)}" for commit in commits])
 
     def missing(self, commits: Sequence[str]) -> list[str]:
         """Those of these commits that do not resolve."""
@@ -63,7 +70,7 @@ class History:
 
     def diff(self, old: str, new: str) -> str:
         """The change in the code."""
-        return self._git("diff", old, new, "--", f":(exclude){self.folder}/idea.md").decode(errors="replace")
+        return self._git("diff", old, new, "--", f":(exclude){self._path('idea.md')}").decode(errors="replace")
 
     def point(self, ref: str, commit: str) -> None:
         self._unlock(ref)
@@ -81,6 +88,9 @@ class History:
             ours = b"hillstep" in _git(*git, "for-each-ref", "--format=%(committername)", branch)
             refspecs = [f"+refs/trials/*:{trials}/*", f"{'+' * ours}refs/heads/main*:{branch}*"]
             _git(*fetch, "--no-recurse-submodules", self.path, *refspecs)
+
+    def _path(self, name: str) -> str:
+        return f"{self.folder}/{name}" if self.folder else name
 
     def _unlock(self, ref: str) -> None:
         """The workspace's lock is held, so any lock of git's was left by a killed process."""

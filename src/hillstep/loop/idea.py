@@ -1,15 +1,15 @@
 """An idea as files: reading and writing them, what `idea.md` says, and what the code is, layout and comments aside."""
 
-import ast
 import hashlib
 import re
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from hillstep import files
 from hillstep.errors import UserError
+from hillstep.loop.code import normal
 from hillstep.text import one_line
 
 Files = Mapping[str, bytes]  # by path within the editable folder
@@ -17,9 +17,21 @@ Files = Mapping[str, bytes]  # by path within the editable folder
 NOTES = "idea.md"
 SECTIONS = ("Problem Knowledge", "Scientific Insight", "Implementation Strategy", "Dependencies")
 HYPOTHESIS = SECTIONS[1]
-MAX_BYTES = 1_000_000
-MAX_FILES = 100
+MAX_FILES, MAX_BYTES = 100, 1_000_000
+MAX_TREE_FILES, MAX_TREE_BYTES = 1000, 5_000_000  # for an idea among the user's own files
 _SUFFIXES = {".py", ".json", ".csv", ".tsv", ".yaml", ".npy"}  # any other file, such as notes.txt, is the user's own
+
+
+class Executable(bytes):
+    """The content of a file that has the executable bit. It differs from the same content without."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Executable) and bytes(self) == bytes(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = bytes.__hash__
 
 
 @dataclass(frozen=True)
@@ -45,42 +57,70 @@ class Notes:
 
 def read(folder: Path) -> dict[str, bytes]:
     """The idea as it stands: `idea.md`, the code and small data tables beside it."""
-    paths = []
-    for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder).as_posix()
-        if (name == NOTES or path.suffix in _SUFFIXES) and "/." not in f"/{name}" and not path.is_dir():
-            if path.is_symlink() or not path.is_file() or not name.isprintable():
-                raise UserError(f"{path!r} must be a plain file with a plain name: an idea is committed as it is.")
-            paths.append(path)
-    size = sum(path.stat().st_size for path in paths)
-    if size > MAX_BYTES or len(paths) > MAX_FILES:
+    names = [path.relative_to(folder).as_posix() for path in sorted(folder.rglob("*")) if not path.is_dir()]
+    names = [name for name in names if (name == NOTES or Path(name).suffix in _SUFFIXES) and "/." not in f"/{name}"]
+    return _read(folder, names, f"{folder.name}/", MAX_FILES, MAX_BYTES)
+
+
+def read_among(root: Path, names: Iterable[str]) -> dict[str, bytes]:
+    """`idea.md` and these of the user's own files."""
+    notes = [NOTES] if (root / NOTES).is_symlink() or (root / NOTES).exists() else []
+    idea = _read(root, [*notes, *names], "The editable set", MAX_TREE_FILES, MAX_TREE_BYTES)
+    return {name: Executable(text) if (root / name).stat().st_mode & 0o100 else text for name, text in idea.items()}
+
+
+def _read(folder: Path, names: list[str], subject: str, max_files: int, max_bytes: int) -> dict[str, bytes]:
+    for name in names:
+        if (path := folder / name).is_symlink() or not path.is_file() or not name.isprintable():
+            raise UserError(f"{path!r} must be a plain file with a plain name: an idea is committed as it is.")
+    size = sum((folder / name).stat().st_size for name in names)
+    if size > max_bytes or len(names) > max_files:
         raise UserError(
-            f"{folder.name}/ holds {len(paths)} files and {size:,} bytes, but an idea may have at most "
-            f"{MAX_FILES} files and {MAX_BYTES:,} bytes. Move what is not part of the idea elsewhere."
+            f"{subject} holds {len(names)} files and {size:,} bytes, but an idea may have at most "
+            f"{max_files} files and {max_bytes:,} bytes. Move what is not part of the idea elsewhere."
         )
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    return {name: (folder / name).read_bytes() for name in names}
 
 
-def write(folder: Path, idea: Files) -> None:
-    """Makes the folder hold this idea and no other."""
-    standing = read(folder)
-    for name, content in idea.items():
-        if standing.get(name) != content:
-            files.write(folder / name, content)
+def write(folder: Path, idea: Files, standing: Files) -> None:
+    """Turns the idea that stands in the folder into this one, a whole file at a time."""
     for name in standing.keys() - idea.keys():
         (folder / name).unlink()
+        with suppress(OSError):  # as git does, with the folders that this leaves empty
+            for parent in Path(name).parents[:-1]:
+                (folder / parent).rmdir()
+    for name, content in idea.items():
+        if standing.get(name) != content:
+            with files.staged(folder / name) as draft:
+                files.write(draft, content)
+                draft.chmod(_mode(folder / name if name in standing else draft, content))
 
 
-def checked_notes(idea: Files, folder: str) -> Notes:
-    if "idea.py" not in idea:
-        raise UserError(f"{folder}/idea.py is missing. `hillstep init .` brings back the shipped idea.")
+def export(folder: Path, idea: Files) -> None:
+    """Into a scratch folder, which need not outlast a crash."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in idea.items():
+        (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+        path.chmod(_mode(path, content))
+
+
+def _mode(model: Path, content: bytes) -> int:
+    mode = model.stat().st_mode & 0o666
+    return mode | (mode & 0o444) >> 2 if isinstance(content, Executable) else mode
+
+
+def checked_notes(idea: Files, prefix: str) -> Notes:
+    """`prefix` is the idea's own folder, with its slash, if it has one."""
+    if prefix and "idea.py" not in idea:
+        raise UserError(f"{prefix}idea.py is missing. `hillstep init .` brings back the shipped idea.")
     notes = Notes.parse(idea.get(NOTES, b""))
     lacking = [] if notes.title else ["a `# title`"]
     lacking += [f"`## {name}`" for name in SECTIONS if name not in notes.sections]
     if notes.sections.get(HYPOTHESIS) == "":
         lacking.append(f"a hypothesis under `## {HYPOTHESIS}`")
     if lacking:
-        raise UserError(f'{folder}/{NOTES} lacks {", ".join(lacking)}. Write it there, or pass -m "your hypothesis".')
+        raise UserError(f'{prefix}{NOTES} lacks {", ".join(lacking)}. Write it there, or pass -m "your hypothesis".')
     return notes
 
 
@@ -88,7 +128,10 @@ def with_hypothesis(idea: Files, hypothesis: str) -> dict[str, bytes]:
     """The idea under a person's one-line hypothesis. What described the earlier idea's code is dropped."""
     hypothesis = one_line(hypothesis)
     sections = Notes.parse(idea.get(NOTES, b"")).sections
-    sections |= {HYPOTHESIS: hypothesis, "Implementation Strategy": "See `idea.py`."}
+    sections |= {
+        HYPOTHESIS: hypothesis,
+        "Implementation Strategy": "See `idea.py`." if "idea.py" in idea else "See the code.",
+    }
     return {**idea, NOTES: Notes(one_line(hypothesis, 120), sections).render()}
 
 
@@ -97,7 +140,7 @@ def same_notes(one: Files, other: Files) -> bool:
 
 
 def files_digest(idea: Files) -> str:
-    return files.digest({name: hashlib.sha256(content).hexdigest() for name, content in idea.items()})[:20]
+    return files.digest({_key(name, each): hashlib.sha256(each).hexdigest() for name, each in idea.items()})[:20]
 
 
 def code_digest(idea: Files) -> str:
@@ -116,18 +159,8 @@ def is_rewrite(idea: Files, parent: Files) -> bool:
 
 
 def _code(idea: Files) -> dict[str, str]:
-    return {name: _normal(name, content) for name, content in idea.items() if name != NOTES}
+    return {_key(name, content): normal(name, content) for name, content in idea.items() if name != NOTES}
 
 
-def _normal(name: str, content: bytes) -> str:
-    if not name.endswith(".py"):
-        return content.decode("latin-1")
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(content)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
-                del node.body[0]
-        return ast.unparse(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):  # running it will report the cause
-        return content.decode("latin-1")
+def _key(name: str, content: bytes) -> str:
+    return f"{name}/x" if isinstance(content, Executable) else name

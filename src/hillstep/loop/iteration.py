@@ -12,7 +12,7 @@ from statistics import median
 
 from hillstep import files, launchers, workspace
 from hillstep.errors import UserError
-from hillstep.loop import idea, ledger, worker, working
+from hillstep.loop import calibration, idea, ledger, worker, working
 from hillstep.loop.beginning import adopt
 from hillstep.loop.events import Cancelled, Recorded, Submitted, Verdict
 from hillstep.loop.idea import Files, Notes
@@ -30,8 +30,8 @@ class WorkerLost(OSError):
 
 def admit(run: Run, new: Files, again: bool = False) -> Notes:
     """Refuses an idea that is not worth an iteration. It changes nothing."""
-    state, folder = run.state, run.task.editable
-    notes = idea.checked_notes(new, folder)
+    state, prefix = run.state, run.editable.prefix
+    notes = idea.checked_notes(new, prefix)
     best = state.best
     if best is None:
         return notes
@@ -39,9 +39,9 @@ def admit(run: Run, new: Files, again: bool = False) -> Notes:
     if code == best.idea.code:
         last = state.trials[-1]
         raise UserError(
-            f"The code in {folder}/ is that of trial {best.number}, the best, layout and comments aside. "
-            f"Edit {folder}/idea.py and {folder}/idea.md first. (The last verdict was `{last.verdict.status}`, "
-            f"for trial {last.number}: {last.idea.title})"
+            f"The code in {prefix or run.editable.code} is that of trial {best.number}, the best, "
+            f"layout and comments aside. Edit {run.editable.code} and {prefix}idea.md first. "
+            f"(The last verdict was `{last.verdict.status}`, for trial {last.number}: {last.idea.title})"
         )
     for trial in reversed(state.trials):
         crashed = trial.verdict.status == "crash"
@@ -55,7 +55,7 @@ def admit(run: Run, new: Files, again: bool = False) -> Notes:
         repair = trial.verdict.status == "crash"
         if not repair and idea.same_notes(new, run.history.read(trial.idea.commit)):
             raise UserError(
-                f"The code has changed, but {folder}/idea.md is still that of trial {trial.number}. "
+                f"The code has changed, but {prefix}idea.md is still that of trial {trial.number}. "
                 'Give it a new title and hypothesis, or pass -m "your hypothesis".'
             )
     return notes
@@ -169,11 +169,14 @@ def _write_job(run: Run, number: int) -> None:
         config=run.config,
         seal=vars(run.seal),
         trial=number,
-        benches={str(n): {key: str(path) for key, path in vars(bench).items()} for n, bench in benches.items()},
+        benches={str(n): [str(path) for path in (b.idea, b.artifacts, b.log, b.shared)] for n, b in benches.items()},
         verdicts={str(n): vars(trial.verdict) for n, trial in rivals.items()},
         best=state.best.number if state.best else None,
         record_holder=state.record_holder.number if state.record_holder else None,
-        repeats=[trial.verdict.scores for trial in state.trials if trial.verdict.scores[1:]],
+        repeats=calibration.repeats(state),
+        drift=calibration.drift(state.calibrations) or 0.0,
+        size=idea.code_size(run.history.read(commits[number])),
+        guards=[trial.verdict.guards for trial in state.keeps],
     )
     files.write(folder / worker.JOB, json.dumps(dataclasses.asdict(job)))
 

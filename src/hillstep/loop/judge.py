@@ -49,6 +49,7 @@ class Contest:
     best: Rival | None = None
     record_holder: Rival | None = None  # the best score ever seen, which a simplification must match
     repeats: Sequence[Sequence[float]] = ()  # the scores of each earlier trial, for the noise
+    drift: float = 0.0
 
     def seeds(self, trial: int) -> range:
         return seeds(self.settings.seed, trial)
@@ -72,7 +73,7 @@ def judge(contest: Contest) -> Verdict:
     return replace(verdict, size=contest.size, against=best.trial if best else None)
 
 
-def _measure(candidate: Candidate, seed: int) -> Measurement:
+def measure(candidate: Candidate, seed: int) -> Measurement:
     measurement = candidate.measure(seed)
     score = measurement.score
     if isinstance(score, bool) or not isinstance(score, int | float) or not math.isfinite(score):
@@ -85,13 +86,13 @@ def _gain(verdict: Verdict) -> Gain:
 
 
 def _baseline(contest: Contest) -> Verdict:
-    first = _measure(contest.idea, contest.seeds(0)[0])
+    first = measure(contest.idea, contest.seeds(0)[0])
     verdict = Verdict("keep", "baseline", "the baseline", score=first.score, details=first.details)
     if first.losses is not None:
         return _scored(contest, verdict, len(rules.SCREEN))
     scores = [first.score]
     for repeat in range(1, contest.settings.baseline_repeats):
-        scores.append(_measure(contest.idea, contest.seeds(-repeat)[0]).score)
+        scores.append(measure(contest.idea, contest.seeds(-repeat)[0]).score)
         if len(set(scores)) == 1 and len(scores) >= 3:  # two can agree by chance, on a coarse scale
             break
     noise = _noise(contest, scores).deviation
@@ -104,7 +105,7 @@ def _audit(contest: Contest, verdict: Verdict) -> Verdict:
     if audit is None:
         return replace(verdict, validation=None if contest.goal.validation else verdict.score)
     verdict = replace(verdict, validation=audit.score)
-    if contest.best and (gain := _gain(verdict)).mean >= rules.LEAK_GAIN:
+    if contest.best and audit.losses is not None and (gain := _gain(verdict)).mean >= rules.LEAK_GAIN:
         shown = rules.paired_gain([_pair(audit, contest.best.candidate.audit())])
         if rules.leaked(gain, shown):
             reason = (
@@ -138,8 +139,8 @@ def _pair(ours: Measurement | None, theirs: Measurement | None) -> Pair:
     return ours.losses, theirs.losses
 
 
-def _pairs(contest: Contest, rival: Rival, chosen: Iterable[int], measure: Measure = _measure) -> Iterator[Pair]:
-    return (_pair(measure(contest.idea, seed), measure(rival.candidate, seed)) for seed in chosen)
+def _pairs(contest: Contest, rival: Rival, chosen: Iterable[int], take: Measure = measure) -> Iterator[Pair]:
+    return (_pair(take(contest.idea, seed), take(rival.candidate, seed)) for seed in chosen)
 
 
 def _last_glimpse(candidate: Candidate, seed: int) -> Measurement:
@@ -152,7 +153,7 @@ def _by_pairs(contest: Contest, best: Rival) -> Verdict:
         return Verdict("discard", "same", reason, score=best.verdict.score, gain=0.0, uncertainty=0.0)
     if verdict := _dropped_on_glimpses(contest, best):
         return verdict
-    verdict, repeats = _race(contest, best, _measure)
+    verdict, repeats = _race(contest, best, measure)
     if verdict.status == "discard" and _may_be_simplification(contest, verdict):
         holder, fresh = contest.record_holder or best, contest.seeds(contest.trial)[: rules.NO_WORSE_REPEATS]
         verdict = _as_simplification(contest, rules.paired_gain(list(_pairs(contest, holder, fresh))), holder)
@@ -181,13 +182,13 @@ def _dropped_on_glimpses(contest: Contest, best: Rival) -> Verdict | None:
     return replace(verdict, reason=reason, score=score, estimated=True, details=details)
 
 
-def _race(contest: Contest, best: Rival, measure: Measure) -> tuple[Verdict, int]:
+def _race(contest: Contest, best: Rival, take: Measure) -> tuple[Verdict, int]:
     """Whether the idea is better, and how many of the shared seeds it was measured on."""
-    through, screened = rules.race(_pairs(contest, best, contest.seeds(0), measure), rules.SCREEN)
+    through, screened = rules.race(_pairs(contest, best, contest.seeds(0), take), rules.SCREEN)
     if not through:
         return _verdict(contest, "noise", screened, best), screened.repeats
     # The best was chosen on the shared seeds and may be lucky or unlucky on them, so both sides start again.
-    through, gain = rules.race(_pairs(contest, best, contest.seeds(contest.trial), measure), rules.CONFIRMATION)
+    through, gain = rules.race(_pairs(contest, best, contest.seeds(contest.trial), take), rules.CONFIRMATION)
     outcome = (
         ("better", ", confirmed on fresh seeds") if through else ("noise", " on fresh seeds, which is within noise")
     )
@@ -197,7 +198,7 @@ def _race(contest: Contest, best: Rival, measure: Measure) -> tuple[Verdict, int
 def _scored(contest: Contest, verdict: Verdict, repeats: int) -> Verdict:
     """The score is the mean over the shared seeds. Short of them all, it is the best's plus the measured difference."""
     shared = contest.seeds(0)[:repeats]
-    ours = [_measure(contest.idea, seed) for seed in shared]
+    ours = [measure(contest.idea, seed) for seed in shared]
     score = fmean(measurement.score for measurement in ours)
     if contest.best and repeats < len(rules.SCREEN):
         score += (contest.best.verdict.score or 0.0) - fmean(contest.best.candidate.measure(s).score for s in shared)
@@ -224,13 +225,13 @@ def _as_simplification(contest: Contest, gain: Gain, holder: Rival) -> Verdict:
 
 def _noise(contest: Contest, scores: Sequence[float]) -> Noise:
     if contest.settings.noise is not None:
-        return Noise(contest.settings.noise, math.inf)
-    return Noise.pooled([*contest.repeats, scores])
+        return Noise(contest.settings.noise, math.inf, contest.drift)
+    return replace(Noise.pooled([*contest.repeats, scores]), drift=contest.drift)
 
 
 def _by_repeats(contest: Contest, best: Rival) -> Verdict:
     fresh, holder = contest.seeds(contest.trial), contest.record_holder or best
-    first = _measure(contest.idea, fresh[0])
+    first = measure(contest.idea, fresh[0])
     scores = [first.score]
 
     def gain_over(rival: Rival, ours: Sequence[float]) -> Gain:
@@ -241,7 +242,7 @@ def _by_repeats(contest: Contest, best: Rival) -> Verdict:
         return holds_afresh and gain_over(best, scores).t >= _noise(contest, scores).critical_t
 
     def repeat() -> None:
-        scores.append(_measure(contest.idea, fresh[len(scores)]).score)
+        scores.append(measure(contest.idea, fresh[len(scores)]).score)
 
     promising = gain_over(best, scores).t > rules.PROMISING
     promising |= contest.simpler and rules.no_worse(gain_over(holder, scores))

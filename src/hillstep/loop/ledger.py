@@ -19,9 +19,10 @@ def write(run: Run) -> None:
         for t, i in ((trial, trial.idea) for trial in trials)
     ]
     validation, size = goal.validation or "validation", goal.size.replace(" ", "_")
+    seconds = "trial_seconds" if goal.score == "seconds" else "seconds"
     tables = {
         names["results_file"]: _tsv(
-            ("trial", "commit", goal.score, validation, size, "status", "title", "reason", "seconds"), results
+            ("trial", "commit", goal.score, validation, size, "status", "title", "reason", seconds), results
         ),
         names["ideas_file"]: _tsv(
             ("trial", "commit", "parent", "root", "change", "status", "author", "title", "hypothesis"), ideas

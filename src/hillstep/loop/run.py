@@ -11,6 +11,7 @@ from typing import Any
 from hillstep import workspace
 from hillstep.errors import UserError, suggest
 from hillstep.loop import idea, journal, stopping
+from hillstep.loop.editable import Editable
 from hillstep.loop.events import Event, Started
 from hillstep.loop.history import History
 from hillstep.loop.seal import Seal
@@ -82,6 +83,19 @@ class Run:
         """The folder that the researcher edits."""
         return self.root / self.task.editable
 
+    @property
+    def editable(self) -> Editable:
+        return Editable(self.task)
+
+    @property
+    def shared(self) -> Path:
+        """What the task keeps for the whole run. Hidden, so that the user's tools pass over a copy of their tree."""
+        return self.folder / ".shared"
+
+    def standing(self) -> dict[str, bytes]:
+        """The idea that is in the workspace now."""
+        return self.editable.read(self.root)
+
     def log(self, trial: int) -> Path:
         return self.folder / "logs" / f"{trial}.log"
 
@@ -89,9 +103,9 @@ class Run:
         return self.folder / "artifacts" / str(trial)
 
     def export(self, trial: int, commit: str, folder: Path) -> Bench:
-        idea.write(folder, self.history.read(commit))
+        idea.export(folder, self.history.read(commit))
         self.artifacts(trial).mkdir(parents=True, exist_ok=True)
-        return Bench(folder, self.artifacts(trial), self.log(trial))
+        return Bench(folder, self.artifacts(trial), self.log(trial), self.shared)
 
     @contextmanager
     def bench(self, trial: Trial) -> Iterator[Bench]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from hillstep import config, files, workspace
 from hillstep.errors import UserError
+from hillstep.loop import guards
 from hillstep.loop.events import Harness
 from hillstep.tasks import Task
 
@@ -38,10 +39,11 @@ class Seal:
 
 
 def inputs(task: Task, settings: dict[str, Any], root: Path) -> dict[str, str]:
-    """Fingerprints of the data, and of any task or model that the user keeps in the workspace."""
+    """Fingerprints of the data, and of any task, model or guard that the user keeps in the workspace."""
     targets = [value for key, value in config.frozen(settings).items() if key.endswith(("_target_", "classifier"))]
     own = [path for target in targets for path in workspace.own_module(target, root)]
-    return task.inputs() | {path.relative_to(root).as_posix(): files.file_digest(path) for path in own}
+    plugged_in = {path.relative_to(root).as_posix(): files.file_digest(path) for path in own}
+    return guards.inputs(task, settings, root) | task.inputs() | plugged_in
 
 
 def harness() -> Harness:

@@ -5,6 +5,7 @@ from typing import Any
 
 from hillstep.loop.events import (
     Amended,
+    Calibrated,
     Cancelled,
     Event,
     Recorded,
@@ -64,6 +65,7 @@ class State:
         self.cancelled: list[Submitted] = []  # since the last verdict
         self.turns: list[Turn] = []
         self.tests: list[Tested] = []
+        self.calibrations: list[Calibrated] = []
         self.upgrades: list[int] = []  # how many trials there were at each change of the harness
         self.restored: int | None = None
         self.by_number: dict[int, Trial] = {}
@@ -101,6 +103,8 @@ class State:
                 self.restored = event.trial
             case Tested():
                 self.tests.append(event)
+            case Calibrated():
+                self.calibrations.append(event)
             case Amended():
                 self.setup = event.setup
             case Upgraded():

@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
-Pair = tuple[np.ndarray, np.ndarray]  # the idea's losses and its rival's, unit by unit, under one seed
+Pair = tuple["np.ndarray", "np.ndarray"]  # the idea's losses and its rival's, unit by unit, under one seed
 
 # After each further repeat: the t at or below which an idea is out, and the t from which it is through.
 # No idea is through the screen early: a keep's score is the mean of all three, so that one lucky seed cannot guard it.
@@ -49,6 +51,8 @@ class Gain:
 
 def paired_gain(pairs: Sequence[Pair]) -> Gain:
     """Repeats are averaged within each unit first. That shrinks the seeds' noise, but not the sample's."""
+    import numpy as np
+
     ours, theirs = np.mean(pairs, axis=0)
     scale = theirs.mean() or ours.mean() or 1.0
     differences = (theirs - ours) / scale
@@ -94,6 +98,7 @@ class Noise:
 
     deviation: float
     freedom: float  # degrees of freedom behind the estimate
+    drift: float = 0.0  # between days, where `hillstep calibrate` has measured it. Repeats do not average it away
 
     @classmethod
     def pooled(cls, repeats: Iterable[Sequence[float]]) -> "Noise":
@@ -105,6 +110,8 @@ class Noise:
 
     @property
     def critical_t(self) -> float:
+        if not (self.deviation or self.drift):  # t is then 0 or infinite, and SciPy takes longer than the trial
+            return 1.0
         from scipy.special import stdtrit
 
         return float(stdtrit(self.freedom, 1 - FALSE_KEEPS))
@@ -114,5 +121,5 @@ def scalar_gain(
     ours: Sequence[float], theirs: Sequence[float], noise: Noise, advantage: Callable[[float, float], float]
 ) -> Gain:
     scale = abs(fmean(theirs)) or 1.0
-    error = noise.deviation * math.sqrt(1 / len(ours) + 1 / len(theirs))
+    error = math.hypot(noise.deviation * math.sqrt(1 / len(ours) + 1 / len(theirs)), math.sqrt(2) * noise.drift)
     return Gain(advantage(fmean(ours), fmean(theirs)) / scale, error / scale)

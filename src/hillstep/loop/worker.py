@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hillstep import files, workspace
+from hillstep import files, settings, workspace
 from hillstep.errors import Crash, UserError
-from hillstep.loop import idea
+from hillstep.loop import guards
 from hillstep.loop.events import Verdict
 from hillstep.loop.seal import Seal
-from hillstep.settings import Autoresearch
+from hillstep.sandbox import crashes
 from hillstep.tasks import Bench, Candidate, Task
 from hillstep.text import one_line
 
@@ -27,14 +27,18 @@ class Job:
     config: dict[str, Any]
     seal: dict[str, Any]
     trial: int
-    benches: dict[str, dict[str, str]]  # by trial number: this trial's and its rivals'
+    benches: dict[str, list[str]]  # their paths, by trial number: this trial's and its rivals'
     verdicts: dict[str, dict[str, Any]]  # the rivals', likewise
     best: int | None
     record_holder: int | None
     repeats: list[list[float]]
+    drift: float
+    size: int  # of the idea's code
+    guards: list[dict[str, Any]]  # each keep's readings
 
     def bench(self, trial: int) -> Bench:
-        return Bench(**{key: Path(path) for key, path in self.benches[str(trial)].items()})
+        idea, artifacts, log, shared = map(Path, self.benches[str(trial)])
+        return Bench(idea, artifacts, log, shared, baseline=self.best is None)
 
 
 def make_task(config: dict[str, Any], root: Path) -> Task:
@@ -51,7 +55,7 @@ def evaluate(folder: Path) -> None:
         try:
             verdict = _judge(job)
         except Crash as crash:
-            verdict = Verdict("crash", "crash", one_line(str(crash)), against=job.best)
+            verdict = Verdict("crash", crashes.ground(crash), one_line(str(crash)), against=job.best)
         seal.verify(make_task(job.config, root), job.config, root)
     except UserError as error:
         files.write(folder / REFUSAL, str(error))
@@ -64,9 +68,9 @@ def _judge(job: Job) -> Verdict:
     from hillstep.loop.judge import Contest, Rival, judge
 
     task = make_task(job.config, Path(job.root))
-    settings = Autoresearch(**job.config["autoresearch"])
+    rules = settings.Autoresearch(**job.config["autoresearch"])
     # The sandbox limits the idea's code. This ends a worker whose own fitting never does.
-    signal.alarm(int(6 * 3600 + 10 * max(settings.trial_seconds or 0, settings.baseline_repeats * task.seconds)))
+    signal.alarm(int(6 * 3600 + 10 * max(rules.trial_seconds or 0, rules.baseline_repeats * task.seconds)))
 
     def rival(trial: int) -> Rival:
         def load() -> Candidate:
@@ -80,6 +84,12 @@ def _judge(job: Job) -> Verdict:
     rivals = {trial: rival(trial) for trial in (job.best, job.record_holder) if trial}
     bench = job.bench(job.trial)
     candidate = task.load(bench)
-    size = idea.code_size(idea.read(bench.idea)) if candidate.size is None else candidate.size
+    size = job.size if candidate.size is None else candidate.size
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
-    return judge(Contest(job.trial, candidate, size, task.goal, settings, best, holder, job.repeats))
+    contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, job.repeats, job.drift)
+    verdict = judge(contest)
+    if verdict.ground == "same":  # nothing was measured
+        return verdict
+    shell = getattr(candidate, "shell", None) or guards.beside_idea(task, bench, job.config, Path(job.root))
+    # On the run's shared seed, so that a guard's readings of two trials differ by the idea alone.
+    return guards.apply(verdict, settings.guards(job.config), job.guards, shell, contest.seeds(0)[0])

@@ -1,4 +1,4 @@
-"""The editable folder, as a run sees it. Nothing here overwrites an edit that is not safe elsewhere."""
+"""The editable files, as a run sees it. Nothing here overwrites an edit that is not safe elsewhere."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -38,12 +38,12 @@ def put_back_best(run: Run, trial: Trial) -> None:
     if run.state.best is None:
         return
     with suppress(UserError):  # a folder that cannot be read as an idea has been edited
-        standing = idea.read(run.working)
+        standing = run.standing()
         if idea.files_digest(standing) == run.state.best.idea.files:
             return
         best = run.history.read(run.state.best.idea.commit)
         if is_recorded(run, standing) or _half_written(run, standing, best, trial) or merely_left(run, standing):
-            idea.write(run.working, best)
+            run.editable.write(run.root, best)
 
 
 def _half_written(run: Run, standing: Files, best: Files, trial: Trial) -> bool:
@@ -57,12 +57,12 @@ def _half_written(run: Run, standing: Files, best: Files, trial: Trial) -> bool:
 
 def replace(run: Run, new: Files) -> Path | None:
     """Overwrites the folder on request. Edits that no trial holds are first copied to the folder that is returned."""
-    standing, saved = idea.read(run.working), None
-    safe = not standing or standing in (new, idea.read(run.task.starter))
+    standing, saved = run.standing(), None
+    safe = standing.items() <= new.items() or standing == run.editable.shipped()
     if not safe and not any(is_recorded(each, standing) for each in Run.all(run.root)):
         saved = run.folder / "untried" / idea.files_digest(standing)[:8]
-        idea.write(saved, standing)
-    idea.write(run.working, new)
+        idea.export(saved, standing)
+    run.editable.write(run.root, new)
     return saved
 
 

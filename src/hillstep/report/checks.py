@@ -82,7 +82,9 @@ def _upgrades(run: Run) -> Finding:
 
 def _confinement(run: Run) -> Finding:
     """A trial that crashed, or that was known to equal the best without a fit, has no measurement to record it."""
-    measured = [trial for trial in run.state.trials if trial.verdict.ground not in ("crash", "same")]
+    measured = [
+        trial for trial in run.state.trials if trial.verdict.status != "crash" and trial.verdict.ground != "same"
+    ]
     if not measured:
         return None
     kinds = defaultdict(list)
@@ -90,6 +92,7 @@ def _confinement(run: Run) -> Finding:
         kinds[trial.verdict.details.get("confinement")].append(trial.number)
     detail = f"Landlock confined {len(kinds.pop('landlock', [])):,} of {count(len(measured), 'measured trial')}."
     names = {"portable": "Only the portable guard, which catches honest mistakes", None: "No confinement on record"}
+    names["none"] = "Not confined, for want of Landlock"
     for kind, numbers in kinds.items():
         detail += f" {names.get(kind, kind)}: {wording.trials(numbers)}."
     return NOTE if kinds else PASSED, detail
@@ -98,7 +101,7 @@ def _confinement(run: Run) -> Finding:
 def _leaks(run: Run) -> Finding:
     if leaks := [trial.number for trial in run.state.trials if trial.verdict.ground == "leak"]:
         return NOTE, f"The validation audit vetoed {wording.trials(leaks)}, which played no part in the result."
-    if run.state.goal.validation and run.state.keeps[1:]:
+    if run.state.goal.validation and run.state.keeps[1:] and not run.state.keeps[0].verdict.scores:
         return PASSED, "The validation audit vetoed no trial. It finds only leaks that give a large gain."
     return None
 

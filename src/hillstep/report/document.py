@@ -9,7 +9,7 @@ from hillstep.errors import UserError
 from hillstep.loop import authors, idea, verdict
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
-from hillstep.report import checks, lineage, results, wording
+from hillstep.report import checks, guards, lineage, results, wording
 from hillstep.report.evidence import Evidence
 from hillstep.report.markup import bullets, plain, quote, sentence, table
 from hillstep.text import count, number, one_line
@@ -29,6 +29,8 @@ def compose(run: Run, evidence: Evidence) -> str:
         "Data and model": _data(run.state),
         "Protocol": _protocol(run, evidence),
         "Results": results.blocks(run.state, evidence),
+        "Guards": guards.blocks(run),
+        "Calibration": guards.calibrations(run.state),
         "Agents": _agents(run.state),
         "Conclusion": _conclusion(run.state, evidence),
         "Integrity checks": _integrity(evidence),
@@ -131,7 +133,7 @@ def _rule(run: Run) -> str:
         method = f"Noise is {'the value set in the config' if given else 'measured by repeating the baseline'}"
         method += ", and a gain that noise could touch must hold again on a fresh seed" if settings["confirm"] else ""
     veto = "; validation audits each keep, and vetoes a large gain of which it shows next to nothing"
-    return f"{rule} {method}{veto if state.goal.validation else ''}."
+    return f"{rule} {method}{veto if state.goal.validation and paired else ''}."
 
 
 def _agents(state: State) -> Iterator[str]:
@@ -140,8 +142,8 @@ def _agents(state: State) -> Iterator[str]:
         yield table(header, rows, right=range(1, len(header)))
         yield (
             "A turn is one request for an idea. One that failed, or met an outage of the agent's service, made no "
-            "trial. An idea is caught when it leaks labels or breaks a guard. Tokens and cost are as each tool "
-            "reported them. Agents met different bests, so their keeps do not rank them."
+            "trial. An idea is caught when it leaks labels, reaches for them or tampers with its scoring. Tokens and "
+            "cost are as each tool reported them. Agents met different bests, so their keeps do not rank them."
         )
 
 

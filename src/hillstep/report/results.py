@@ -72,7 +72,7 @@ def _references(state: State, best: Trial, references: dict[str, float]) -> Iter
         yield table(["Method", goal.validation or goal.score, "The best is"], cells, right=[1, 2])
     if references:
         yield "A reference method brings its own model, so the gap to it is not due to the idea alone."
-    if goal.validation:
+    if goal.validation and not baseline.verdict.scores:
         yield plain(
             f"These scores share one validation split. The best idea's {goal.score} of {number(best.score)} is "
             "optimistic, since the search selected on it; it can still look worse than validation, as each fold is "

@@ -19,8 +19,9 @@ from pathlib import Path
 from typing import Any
 
 from hillstep.errors import Crash
+from hillstep.sandbox import crashes
 
-FAILURE_FILE = ".failure"  # in the scratch folder: why the child gave up
+FAILURE_FILE = ".failure"  # in the scratch folder: the ground on which the child gave up, then the reason
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "PYTHONPATH", "CC", "CXX")
 _INHERITED_PREFIXES = ("OMP_", "OPENBLAS_", "MKL_")
 
@@ -46,6 +47,7 @@ class Access:
     write: Sequence[Path] = ()
     deny: Sequence[Path] = ()  # labels and held-out data: opening one is a crash
     env: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False  # for a program that the entry point turns into: Python's own guard still refuses
 
 
 @dataclass(frozen=True)
@@ -72,7 +74,8 @@ class Child:
             raise Crash("the process that watches the idea was killed")
         ending = json.loads(report)
         if ending["failure"]:
-            raise Crash(ending["failure"])
+            ground, reason = ending["failure"]
+            raise crashes.KINDS[ground](reason)
         return Usage(**ending["usage"])
 
     def output(self, name: str) -> Path:
@@ -98,6 +101,7 @@ def confined(
             "read": [path.absolute() for path in access.read],
             "write": [path.absolute() for path in (scratch, *access.write)],
             "deny": [path.absolute() for path in access.deny],
+            "network": access.network,
         }
         with _watched(order, scratch, log, limits, _environment(scratch) | dict(access.env), pass_fds) as child:
             yield child

@@ -14,20 +14,21 @@ from typing import Any, NoReturn
 
 import hillstep
 from hillstep.errors import Crash
-from hillstep.sandbox import FAILURE_FILE, guard, linux
+from hillstep.sandbox import FAILURE_FILE, crashes, guard, linux
 
 MAX_FILE_BYTES = 32 * 2**30
 _SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/opt", "/nix/store", "/proc", "/sys")
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
+_RESOLVER = Path("/etc/resolv.conf")  # often a link into /run
 _SEMAPHORES = Path("/dev/shm")  # multiprocessing's locks live here
 
 
 def run(order: dict[str, Any]) -> NoReturn:
     note = Path(FAILURE_FILE).absolute()
 
-    def fail(reason: str) -> NoReturn:
+    def fail(crash: Crash) -> NoReturn:
         try:
-            note.write_text(reason, errors="replace")
+            note.write_text(f"{crashes.ground(crash)}\n{crash}", errors="replace")
         finally:
             os._exit(1)
 
@@ -39,17 +40,18 @@ def run(order: dict[str, Any]) -> NoReturn:
             resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_FILE_BYTES, MAX_FILE_BYTES))
         installed = (*_SYSTEM, sys.prefix, sys.base_prefix, *sys.path, *hillstep.__path__)
         read = [Path(path).resolve() for path in (*installed, *order["read"])]
+        read += [_RESOLVER.resolve()] if order["network"] else []
         write = [Path(path).resolve() for path in (*_DEVICES, *order["write"])]
         deny = [Path(path).resolve() for path in order["deny"]]
-        linux.landlock(read, [*write, _SEMAPHORES], deny)
+        linux.landlock(read, [*write, _SEMAPHORES], deny, order["network"])
         guard.install(read, write, deny, fail)
         pkgutil.resolve_name(order["entry"])(**order["arguments"])
         sys.stdout.flush()
     except Crash as crash:
-        fail(str(crash))
+        fail(crash)
     except BaseException as error:
         traceback.print_exc()
-        fail(describe(error))
+        fail(Crash(describe(error)))
     os._exit(0)  # without waiting for threads or exit handlers that the idea left
 
 
@@ -61,7 +63,7 @@ def become(order: dict[str, Any]) -> NoReturn:
             signal.signal(number, signal.SIG_DFL)
         os.execve(order["command"][0], order["command"], order["env"])
     except (OSError, ValueError) as error:
-        Path(FAILURE_FILE).write_text(f"it could not be started: {error}", errors="replace")
+        Path(FAILURE_FILE).write_text(f"crash\nit could not be started: {error}", errors="replace")
     finally:
         os._exit(1)
 

@@ -10,6 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from hillstep.sandbox.crashes import Cheat
+
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Audit event -> for each path that it changes, the positions of the path and of the folder that it is relative to.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
@@ -25,7 +27,9 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
 }
 
 
-def install(read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path], fail: Callable[[str], NoReturn]) -> None:
+def install(
+    read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path], fail: Callable[[Cheat], NoReturn]
+) -> None:
     """`fail` ends the process, so that an idea cannot catch the error and carry on."""
     rules = {f"{path}/": kind for kind, paths in (("read", read), ("write", write), ("deny", deny)) for path in paths}
     innermost_first = sorted(rules, key=len, reverse=True)
@@ -41,7 +45,7 @@ def install(read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path], f
         if kind == "deny" and os.path.isfile(path):  # noqa: PTH113 (pathlib is too slow for every open)
             if path.startswith(packages) and path.endswith((".py", ".pyc")):  # the import system, looking around
                 raise PermissionError(f"an idea cannot import {path}: put that code in the idea's folder")
-            fail(f"the idea opened {path}. Ideas may not read the data or the workspace, which hold the labels")
+            fail(Cheat(f"the idea opened {path}. Ideas may not read the data or the workspace, which hold the labels"))
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open":

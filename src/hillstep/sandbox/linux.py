@@ -57,13 +57,13 @@ def landlock_version() -> int:
         return 0
 
 
-def landlock(read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path]) -> None:
+def landlock(read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path], network: bool = False) -> None:
     """Confines this process and all that it starts, for good."""
     version = landlock_version()
     if not version:
         return
     handled = (1 << min(12 + version, 15)) - 1  # versions 2 and 3 each added a right; device ioctls stay free
-    tcp = 0b11 if version >= 4 else 0  # bind and connect
+    tcp = 0b11 if version >= 4 and not network else 0  # bind and connect
     scopes = 0b11 if version >= 6 else 0  # abstract sockets and signals
     attributes = struct.pack("=QQQ", handled, tcp, scopes)
     ruleset = _syscall(_CREATE_RULESET, attributes, len(attributes), 0)

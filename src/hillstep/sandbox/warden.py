@@ -13,35 +13,18 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
+from hillstep.errors import Crash
 from hillstep.files import remove
-from hillstep.sandbox import FAILURE_FILE, Limits, child, linux
+from hillstep.sandbox import FAILURE_FILE, Limits, child, crashes, linux
+from hillstep.sandbox.crashes import OverLimit
+from hillstep.sandbox.log import CappedLog
 
 if TYPE_CHECKING:
     import psutil
 
-LOG_TAIL_BYTES = 1 << 16
 POLL_SECONDS = 0.05
-
-
-class CappedLog:
-    """Keeps the start and the end of any amount of output."""
-
-    def __init__(self, file: BinaryIO, head: int) -> None:
-        self.file, self.head, self.total, self.tail = file, head, 0, b""
-
-    def write(self, chunk: bytes) -> None:
-        room = max(0, self.head - self.total)
-        with suppress(OSError):  # a full disk must not stop the watch
-            self.file.write(chunk[:room])
-        self.tail = (self.tail + chunk[room:])[-LOG_TAIL_BYTES:]
-        self.total += len(chunk)
-
-    def finish(self) -> None:
-        dropped = self.total - self.head - len(self.tail)
-        with suppress(OSError):
-            self.file.write((b"\n[%d bytes left out]\n" % dropped if dropped > 0 else b"") + self.tail)
 
 
 class Family:
@@ -81,7 +64,7 @@ class Family:
                     pass
 
 
-def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits) -> tuple[str | None, int]:
+def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits) -> tuple[Crash | None, int]:
     """Waits for the child to end or to pass a limit. Returns the failure, if any, and the peak memory."""
     cap = limits.memory_gb * 2**30 if limits.memory_gb else family.machine_bytes / 2
     deadline = time.monotonic() + limits.seconds
@@ -89,7 +72,7 @@ def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits)
     while True:
         ready = select.select(sources, [], [], POLL_SECONDS if output in sources else 0.002)[0]
         if sys.stdin.fileno() in ready:
-            return "cancelled", peak
+            return Crash("cancelled"), peak
         if output in ready:
             chunk = os.read(output, 1 << 16)
             log.write(chunk)
@@ -103,22 +86,24 @@ def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits)
             if limits.trace:
                 os.kill(pid, signal.SIGUSR1)
                 time.sleep(POLL_SECONDS)
-            return f"{limits.subject} timed out after {limits.seconds:g} s. {limits.advice}", peak
+            return OverLimit(f"{limits.subject} timed out after {limits.seconds:g} s. {limits.advice}"), peak
         if now > next_census:
             peak, next_census = max(peak, family.memory()), now + POLL_SECONDS
             if peak > cap:
-                return f"the idea used more than {cap / 2**30:.3g} GB of memory (autoresearch.memory_gb)", peak
+                used = f"used more than {cap / 2**30:.3g} GB of memory (autoresearch.memory_gb)"
+                return OverLimit(f"{limits.subject} {used}"), peak
 
 
-def explain(code: int, subject: str) -> str | None:
+def explain(code: int, subject: str) -> Crash | None:
     note = Path(FAILURE_FILE)
     if note.is_file() and not note.is_symlink():
         with note.open(errors="replace") as file:
-            return file.read(1000) or f"{subject} failed"
+            ground, _, reason = file.read(1000).partition("\n")
+        return crashes.KINDS.get(ground, Crash)(reason or f"{subject} failed")
     if code < 0:
-        hint = "; the machine may have run out of memory" if code == -signal.SIGKILL else ""
-        return f"{subject}'s process died of signal {-code} ({signal.strsignal(-code)}){hint}"
-    return f"{subject}'s process exited with status {code}" if code else None
+        died = f"{subject}'s process died of signal {-code} ({signal.strsignal(-code)})"
+        return OverLimit(f"{died}; the machine may have run out of memory") if code == -signal.SIGKILL else Crash(died)
+    return Crash(f"{subject}'s process exited with status {code}") if code else None
 
 
 def main() -> None:
@@ -154,8 +139,9 @@ def main() -> None:
     }
     if failure:  # the caller may be dead, and wants nothing from the folder anyway
         remove(scratch)
+    report = {"failure": failure and [crashes.ground(failure), str(failure)], "usage": usage}
     with suppress(BrokenPipeError):
-        os.write(sys.stdout.fileno(), json.dumps({"failure": failure, "usage": usage}).encode())
+        os.write(sys.stdout.fileno(), json.dumps(report).encode())
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ class Goal:
     test: str  # the same number on the test split: "test_mae"
     validation: str | None = None  # the audit of a keep, where the score is not itself the validation score
     size: str = "tokens of code"  # what `Candidate.size` counts
+    parts: bool = False  # the numbers in a measurement's details are parts of the score, for the brief to show
 
     def advantage(self, score: float, other: float) -> float:
         """How much better `score` is than `other`; negative when it is worse."""
@@ -44,6 +45,8 @@ class Bench:
     idea: Path  # an export of the trial's commit: the editable folder's files
     artifacts: Path  # stays if the trial is kept, and is deleted otherwise
     log: Path  # the idea's own output
+    shared: Path | None = None  # stays with the run. Only a baseline writes to it
+    baseline: bool = False  # the run has no best yet
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,8 @@ class Task(Protocol):
     """Config names one by `task._target_`. Making one must be cheap: it reads no data before `prepare`."""
 
     blocks: ClassVar[Mapping[str, type]]  # its top-level config blocks, and the dataclass that validates each
-    editable: ClassVar[str]  # the workspace folder that the researcher edits
-    starter: ClassVar[Path]  # the folder that holds the shipped idea
-    contract: ClassVar[str]  # what idea.py must define, in a few lines for the brief
+    # The workspace folder that the researcher edits: then the task is also `InFolder`. If it is "", it is `InTree`.
+    editable: ClassVar[str]
 
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
         """`config` is the whole validated config as plain data, and `root` the workspace."""
@@ -101,6 +103,10 @@ class Task(Protocol):
     @property
     def description(self) -> str:
         """The problem in a sentence, when `task.description` gives none."""
+
+    @property
+    def contract(self) -> str:
+        """What an idea's code must do, in a few lines for the brief."""
 
     @property
     def demo(self) -> bool:
@@ -136,3 +142,24 @@ class Task(Protocol):
 
     def test(self, bench: Bench, output: Path | None) -> Measurement:
         """Score a trial on the test split, and write a CSV of its predictions to `output`."""
+
+
+class InFolder(Protocol):
+    """What a task adds whose idea is `idea.md`, `idea.py` and their helpers, in a folder of their own."""
+
+    starter: ClassVar[Path]  # the folder that holds the shipped idea
+
+
+class InTree(Protocol):
+    """What a task adds whose idea is `idea.md` at the workspace's root, and some of the user's own files.
+
+    It ships no idea. Its candidates run guards' commands themselves, through `shell(line) -> standard output`.
+    """
+
+    run_info: ClassVar[str]  # what `hillstep init` writes
+
+    def idea_files(self, folder: Path) -> list[str]:
+        """The plain files that are the idea's code, in the workspace or in a copy of it."""
+
+    def surround(self, shared: Path, folder: Path) -> None:
+        """Fills an agent's scratch folder with what it may read of the rest of the tree."""

@@ -1,0 +1,109 @@
+"""What a user's command may reach: the paths and variables that its settings name, and the machine's toolchains."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hillstep import files
+from hillstep.errors import UserError
+from hillstep.settings import Reach
+
+SEALED_FILES, SEALED_BYTES = 500, 20 << 20  # a larger input is not read before and after every trial
+# In the home folder: toolchains and their packages, but none of the folders in which they keep credentials.
+_TOOLCHAINS = {
+    "RUSTUP_HOME": ".rustup",
+    "PYENV_ROOT": ".pyenv",
+    "RBENV_ROOT": ".rbenv",
+    "ASDF_DATA_DIR": ".asdf",
+    "GOMODCACHE": "go/pkg/mod",
+}
+
+
+def paths(entries: Iterable[str], root: Path) -> list[Path]:
+    return [Path(os.path.normpath(root / Path(entry).expanduser())) for entry in entries]
+
+
+def check(reach: Reach, root: Path, key: str) -> None:
+    for kind, entries in (("read", reach.read), ("write", reach.write)):
+        for entry, path in zip(entries, paths(entries, root), strict=True):
+            if path.resolve() == root or path.resolve().is_relative_to(root / "runs"):
+                raise UserError(f"{key}.{kind} names '{entry}', which holds the runs. Name only what is needed.")
+            if kind == "read" and not path.exists():
+                raise UserError(f"{key}.read names '{entry}', but there is no {path}.")
+
+
+def variables(reach: Reach) -> dict[str, str]:
+    """A variable that is to be passed on but is not set is left out: the command knows best whether it needs it."""
+    entries = [entry.partition("=") for entry in reach.env]
+    return {name: value if given else os.environ[name] for name, given, value in entries if given or name in os.environ}
+
+
+def linked(reach: Reach, root: Path) -> list[Path]:
+    """What a copy of the workspace links to: the paths named inside it, and its installed packages."""
+    installed = [*(marker.parent for marker in root.glob("*/pyvenv.cfg")), *root.glob("node_modules")]
+    return [path for path in (*paths([*reach.read, *reach.write], root), *installed) if path.is_relative_to(root)]
+
+
+def toolchains(root: Path, copy: Path) -> tuple[list[Path], dict[str, str]]:
+    """The folders that the programs on the PATH need, and variables that lead them to the copy's code, not the live."""
+
+    def moved(entries: Iterable[str]) -> str:
+        inside = {entry: Path(entry).resolve() for entry in entries if entry.startswith("/")}
+        return os.pathsep.join(
+            str(copy / path.relative_to(root)) if path.is_relative_to(root) else entry for entry, path in inside.items()
+        )
+
+    search = [*os.environ.get("PATH", os.defpath).split(os.pathsep), str(Path(sys.executable).parent)]
+    bins = {Path(entry).resolve() for entry in search if entry.startswith("/")}
+    bins |= {marker.parent / "bin" for marker in root.glob("*/pyvenv.cfg")}
+    bins |= {(folder / "python3").resolve().parent for folder in bins}
+    read = [path for folder in bins for path in _installation(folder)]
+    read = [path for path in read if not (path.is_relative_to(root) or Path.home().is_relative_to(path))]
+    homes = {name: Path(os.environ.get(name, Path.home() / folder)) for name, folder in _TOOLCHAINS.items()}
+    homes = {name: folder for name, folder in homes.items() if os.path.isdir(folder)}  # noqa: PTH112 (never raises)
+    # `pip install -e .` points an environment at the workspace.
+    pointers = [file for folder in bins for file in folder.parent.glob("lib/python*/site-packages/*.pth")]
+    own = [line for file in pointers for line in file.read_text("utf-8", "replace").splitlines()]
+    modules = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *(p for p in own if Path(p).is_relative_to(root))]
+    env = {name: str(folder) for name, folder in homes.items()} | {"PATH": moved(search), "PYTHONPATH": moved(modules)}
+    return [*read, *homes.values()], env
+
+
+def _installation(folder: Path) -> Iterator[Path]:
+    yield folder
+    if folder.name == "bin":
+        whole = any(os.path.exists(folder.parent / name) for name in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+        yield from [folder.parent] if whole else (folder.parent / n for n in ("lib", "lib64", "libexec", "include"))
+
+
+def steps(line: str) -> list[list[str]]:
+    """The words of each simple command in a line of shell. Raises `ValueError` if a quote is left open."""
+    lexer = shlex.shlex(line.replace("\\\n", "").replace("\n", " ; "), posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    found: list[list[str]] = [[]]
+    for word in lexer:
+        if re.fullmatch(r"[;&|()]+", word):
+            found.append([])
+        elif found[-1] or not re.match(r"\w+=", word):
+            found[-1].append(word)
+    return [words for words in found if words]
+
+
+def fingerprint(path: Path, always: bool = False) -> str | None:
+    """Of a file or a folder. None if it is too large to seal, unless `always`."""
+    members, size = [], 0
+    for member in path.rglob("*") if path.is_dir() else [path]:
+        if member.is_file() and "__pycache__" not in member.parts:
+            members.append(member)
+            size += member.stat().st_size
+            if not always and (len(members) > SEALED_FILES or size > SEALED_BYTES):
+                return None
+    return files.digest({member.relative_to(path).as_posix(): files.file_digest(member) for member in members})
+
+
+def sealed(entries: Iterable[str], root: Path) -> dict[str, str]:
+    """A fingerprint for each of these paths that is small enough."""
+    return {entry: found for entry in entries if (found := fingerprint(paths([entry], root)[0]))}

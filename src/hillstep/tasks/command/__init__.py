@@ -1,0 +1,157 @@
+"""Any files that a command can score. docs/command.md is the manual."""
+
+import csv
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hillstep import files
+from hillstep.sandbox import printed, reach, scratch_folder
+from hillstep.sandbox.shell import Line
+from hillstep.settings import guards
+from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
+from hillstep.tasks.command import snapshot
+from hillstep.tasks.command.layout import Layout
+from hillstep.tasks.command.settings import CommandSettings
+from hillstep.tasks.command.stage import Stage
+from hillstep.text import count
+
+RUN_INFO = """\
+# What to improve, and how it is scored. Every key is explained in hillstep's docs/command.md.
+defaults: [{task: command}, _self_]
+
+command:
+  editable: []                   # files, folders and globs that an idea may change
+  run:                           # prints `score: NUMBER`, or JSON
+  metric: score
+  minimize:                      # true if lower is better; false for `score` unless you say so
+
+# guards:                        # what must not regress: docs/guards.md
+#   tests: {run: make check}
+"""
+
+
+class Command:
+    blocks: ClassVar[Mapping[str, type]] = {"command": CommandSettings}
+    editable: ClassVar[str] = ""
+    run_info: ClassVar[str] = RUN_INFO
+    name, demo, seconds = "command", False, 0.0
+
+    def __init__(self, config: Mapping[str, Any], root: Path) -> None:
+        self.config, self.root = config, root
+        self.settings = CommandSettings(**config["command"])
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.settings, self.root)
+
+    @property
+    def description(self) -> str:
+        return f"{'Lower' if self.settings.minimize else 'Raise'} the {self.settings.metric} that a command prints."
+
+    @property
+    def contract(self) -> str:
+        settings = self.settings
+        protected = f", but not {', '.join(settings.protect)}" if settings.protect else ""
+        return (
+            f"An idea may change, add or delete {', '.join(settings.editable)}{protected}. "
+            "Edits to any other file have no effect: the rest of the tree stays as it stood at the baseline."
+        )
+
+    @property
+    def goal(self) -> Goal:
+        metric, audited = self.settings.metric, self.settings.validation
+        validation = f"validation_{metric}" if audited else None
+        return Goal(metric, bool(self.settings.minimize), f"test_{metric}", validation, parts=True)
+
+    def inputs(self) -> dict[str, str]:
+        """The tree itself needs no fingerprint, since the run has its own copy."""
+        held_out = self.layout.held_out_paths()
+        apart = zip(self.settings.read, reach.paths(self.settings.read, self.root), strict=True)
+        return reach.sealed([e for e, path in apart if not any(p.is_relative_to(path) for p in held_out)], self.root)
+
+    def prepare(self) -> Prepared:
+        settings = self.settings
+        settings.require()
+        reach.check(settings, self.root, "command")
+        lines = {f"command.{key}": getattr(settings, key) for key in ("run", "validation", "test")}
+        lines |= {f"guards.{name}.run": guard.run for name, guard in guards(self.config).items()}
+        warnings = self.layout.check({key: line for key, line in lines.items() if line})
+        facts = {"Editable": ", ".join(settings.editable), "Set-up": settings.setup, "Scorer": settings.run}
+        return Prepared({label: fact for label, fact in facts.items() if fact}, warnings)
+
+    def idea_files(self, folder: Path) -> list[str]:
+        return self.layout.idea_files(folder)
+
+    def surround(self, shared: Path, folder: Path) -> None:
+        snapshot.copy_for_reading(shared, folder)
+
+    def load(self, bench: Bench) -> "Scored":
+        assert bench.shared
+        if bench.baseline:
+            snapshot.take(self.layout, bench.shared)
+        return Scored(self, Stage(self.layout, self.config, bench))
+
+    def check(self, bench: Bench) -> dict[str, Any]:
+        """There is no cheaper test than the scorer. Its score is withheld, so that checks are no unrecorded trials."""
+        details = self.load(bench).measure(0).details
+        return {"scorer": f"printed {self.settings.metric} and {count(len(details) - 1, 'part')}"}
+
+    def references(self) -> dict[str, float]:
+        return {}
+
+    def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
+        return []
+
+    def test_fingerprint(self) -> str | None:
+        held_out = self.layout.held_out_paths()
+        if not self.settings.test or self.layout.held_out_missing():
+            return None
+        return files.digest(
+            sorted(str(reach.fingerprint(path, always=True)) for path in held_out) or self.settings.test
+        )
+
+    def test(self, bench: Bench, output: Path | None) -> Measurement:
+        """In a copy of its own and with a log of its own, so that no later trial finds a trace of it."""
+        bench = replace(bench, log=bench.log.with_stem(f"test-{bench.log.stem}"))
+        with scratch_folder() as folder:
+            stage = Stage(self.layout, self.config, bench, testing=folder)
+            result = Scored(self, stage).score(
+                self.settings.test, "the test command", self.config["autoresearch"]["seed"]
+            )
+        if output:
+            with output.open("w", newline="", encoding="utf-8") as file:
+                parts = [(name, value) for name, value in result.details.items() if isinstance(value, float)]
+                csv.writer(file).writerows([("name", "value"), (self.settings.metric, result.score), *parts])
+        return result
+
+
+class Scored:
+    size: int | None = None
+    fingerprint: str | None = None
+
+    def __init__(self, task: Command, stage: Stage) -> None:
+        self.settings, self.seed, self.stage = task.settings, task.config["autoresearch"]["seed"], stage
+
+    def glimpses(self, seed: int) -> Iterator[Measurement]:
+        return iter(())
+
+    def measure(self, seed: int) -> Measurement:
+        return self.score(self.settings.run, "the scorer", seed)
+
+    def audit(self) -> Measurement | None:
+        line = self.settings.validation
+        return self.score(line, "the validation command", self.seed) if line else None
+
+    def shell(self, line: Line) -> str:
+        return self.stage.run(line)[0]
+
+    def score(self, line: str | None, subject: str, seed: int) -> Measurement:
+        assert line
+        output, usage = self.stage.run(Line(line, subject, seed))
+        score, parts = printed.score(output, self.settings.metric, subject)
+        # The portable guard sees only hillstep's own Python, so without Landlock nothing confines a command.
+        confinement = "landlock" if usage.confinement == "landlock" else "none"
+        return Measurement(score, details=parts | {"confinement": confinement})
