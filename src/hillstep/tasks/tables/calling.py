@@ -16,7 +16,7 @@ def load_featurize(idea: str, parameters: str) -> Callable[..., Any]:
     return featurize
 
 
-def named_columns(returned: Any, rows: int, max_features: int) -> list[tuple[str, Any]]:
+def named_columns(returned: Any, rows: int, max_features: float) -> list[tuple[str, Any]]:
     expected = f"a DataFrame, a mapping of columns or a 2-D array, with {rows} rows"
     if isinstance(returned, Mapping) or hasattr(returned, "columns"):
         columns = list(returned.items())

@@ -75,6 +75,10 @@ class TableCandidate:
     def audit(self) -> Measurement:
         return self.held_out_score("val")
 
+    def close(self) -> None:
+        if self.folding:
+            self.folding.close()
+
     def held_out_score(self, prefix: str) -> Measurement:
         return self._measurement(self.held_out, slice(None), self.held_out_predictions(), prefix)
 
