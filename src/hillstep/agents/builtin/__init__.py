@@ -8,6 +8,7 @@ from hillstep.loop import idea
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
 from hillstep.tasks.descriptors import Descriptors
+from hillstep.tasks.tabular import Tabular
 
 
 class Strategy(Protocol):
@@ -22,6 +23,10 @@ def _strategy(run: Run) -> Strategy:
         from hillstep.agents.builtin.descriptors import BlockSearch
 
         return BlockSearch(run, run.task)
+    if isinstance(run.task, Tabular):
+        from hillstep.agents.builtin.tabular import FeatureSearch
+
+        return FeatureSearch(run, run.task)
     return KnobSearch(run)
 
 

@@ -9,9 +9,9 @@ from hillstep.agents.builtin.descriptors.evidence import Evidence, gather
 from hillstep.agents.builtin.descriptors.moves import Attempt, Kind, Position, moves
 from hillstep.agents.builtin.descriptors.pool import Pool, make_pool
 from hillstep.agents.builtin.descriptors.recipe import Recipe
+from hillstep.agents.builtin.residuals import measured_seeds
 from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.idea import NOTES, Files
-from hillstep.loop.judge import SEEDS_PER_RUN, SEEDS_PER_TRIAL
 from hillstep.loop.run import Run
 from hillstep.tasks.descriptors import Descriptors
 
@@ -40,9 +40,7 @@ class BlockSearch:
 
     def _evidence(self, trial: int) -> Evidence:
         best = self.run.state.by_number[trial]
-        # The seeds that every keep was measured on: the run's first, and its own first unless it is the baseline.
-        owners = [0] if best.verdict.against is None else [0, trial]
-        seeds = [(self.seed * SEEDS_PER_RUN + owner * SEEDS_PER_TRIAL) % 2**31 for owner in owners]
+        seeds = measured_seeds(best, self.seed)
         with self.run.bench(best) as bench:
             return gather(self.task.load(bench), self.task.study.train.conditions, self.pool, seeds)
 

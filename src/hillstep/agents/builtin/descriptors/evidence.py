@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from hillstep.agents.builtin.descriptors.pool import Pool, standardised
+from hillstep.agents.builtin.residuals import clipped, out_of_fold
 from hillstep.tasks.tables.candidate import TableCandidate
 
 NEIGHBOURS = 8
@@ -66,9 +67,7 @@ class Evidence:
     @cached_property
     def errors(self) -> np.ndarray:
         """The residuals at unit length, with the largest cut down so that no outlier picks the columns."""
-        limit = np.quantile(np.abs(self.residuals), 0.95) or np.inf
-        errors = self.residuals.clip(-limit, limit)
-        errors = errors - errors.mean(axis=0)
+        errors = clipped(self.residuals)
         return np.asarray(errors / (np.linalg.norm(errors) or 1), np.float32)
 
     @cached_property
@@ -157,17 +156,14 @@ def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seeds: Coll
     """From what scoring the best left behind, so that nothing is fitted again. Residuals are averaged over `seeds`."""
     with np.load(best.memory / "features.npz") as saved:
         names, values = saved["names"].tolist(), saved["values"][pool.rows]  # the training rows come first
-    repeats = (best.out_of_fold(seed, best.folds) for seed in seeds)
-    predicted = np.mean([predicted[np.argsort(rows)][pool.rows] for rows, predicted in repeats], axis=0)
-    predicted, truth = predicted.reshape(len(pool.rows), -1), best.train.target[pool.rows]
-    target = np.eye(best.model.classes)[truth] if best.model.classes else truth[:, None]
+    _, target, residuals = (each[pool.rows] for each in out_of_fold(best, seeds))
     trees, importances = best.model.is_trees, None
     if trees and (path := best.memory / "importances.json").exists():
         importances = _importances(json.loads(path.read_bytes()), names, conditions.shape[1])
     if len(set(names)) < len(names):  # the recipe then names them by position
         names = [f"column {position}" for position in range(len(names))]
     values = standardised(np.hstack([values, conditions[pool.rows]]), trees)
-    return Evidence(pool, names, values, target, target - predicted, best.train.groups[pool.rows], trees, importances)
+    return Evidence(pool, names, values, target, residuals, best.train.groups[pool.rows], trees, importances)
 
 
 def _importances(named: Mapping[str, float], names: list[str], conditions: int) -> np.ndarray:

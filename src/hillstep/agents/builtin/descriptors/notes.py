@@ -1,14 +1,11 @@
 """The `idea.md` of a move: its physical reasons from the catalog, and the numbers that led to it."""
 
-import textwrap
-from collections.abc import Collection
-
 from hillstep.agents.builtin.descriptors.columns import by_block, origins
 from hillstep.agents.builtin.descriptors.moves import Kind, Move, Position
 from hillstep.agents.builtin.descriptors.recipe import Recipe
-from hillstep.agents.builtin.descriptors.writing import WIDTH
-from hillstep.loop.idea import SECTIONS, Notes
-from hillstep.text import count, number, one_line
+from hillstep.agents.builtin.prose import as_code, knowledge, laid_out, listed
+from hillstep.loop.idea import Notes
+from hillstep.text import count
 
 SHOWN = 4  # columns that a sentence names
 
@@ -16,13 +13,12 @@ SHOWN = 4  # columns that a sentence names
 def write(move: Move, position: Position, recipe: Recipe, description: str, score: str) -> Notes:
     """`recipe` is the idea after the move, and `score` the name of the run's score."""
     sections = (
-        _knowledge(position, description, score),
+        knowledge(description, score, position.best, position.size, [each.trial for each in position.failed(*Kind)]),
         _insight(move, position),
         _strategy(move, position, recipe),
         _dependencies(recipe),
     )
-    texts = ("\n\n".join(map(_filled, paragraphs)) for paragraphs in sections)
-    return Notes(_title(move, position), dict(zip(SECTIONS, texts, strict=True)))
+    return laid_out(_title(move, position), sections)
 
 
 def _title(move: Move, position: Position) -> str:
@@ -36,7 +32,7 @@ def _title(move: Move, position: Position) -> str:
         case Kind.swap:
             return f"{verb} {count(len(move.remove), 'weak column')} for {added}"
         case Kind.combine:
-            return f"{verb} the near misses of trials {_listed([str(t.number) for t in move.sources])}"
+            return f"{verb} the near misses of trials {listed([str(t.number) for t in move.sources])}"
         case Kind.prune:
             return f"{verb} trial {position.best.number} to {count(position.size - len(move.remove), 'column')}"
 
@@ -45,24 +41,11 @@ def _subject(column: str) -> str:
     return origins()[column].block.title.lower().replace("magpie", "Magpie")
 
 
-def _knowledge(position: Position, description: str, score: str) -> list[str]:
-    best = position.best
-    text = (
-        f"The best so far is trial {best.number}: {score} {number(best.score)} with {count(position.size, 'column')}."
-    )
-    since = [each.trial for each in position.failed(*Kind)]
-    if not since:
-        return [one_line(description), text]
-    text += f" This search has tried {count(len(since), 'change')} to it without a keep. The latest:"
-    latest = (f"- Trial {t.number}, {t.idea.title}: {one_line(t.verdict.reason, 200)}." for t in since[-3:])
-    return [one_line(description), text, "\n".join(latest)]
-
-
 def _insight(move: Move, position: Position) -> list[str]:
     paragraphs, evidence = [], position.evidence
     if move.sources:
         results = [f"trial {t.number} gained {t.verdict.gain:.1%} ± {t.verdict.uncertainty:.1%}" for t in move.sources]
-        paragraphs.append(f"Gains too small to keep may add up to one that is not: {_listed(results)}.")
+        paragraphs.append(f"Gains too small to keep may add up to one that is not: {listed(results)}.")
     if move.add:
         groups = sorted(by_block(move.add).items(), key=lambda group: -sum(move.add[name] ** 2 for name in group[1]))
         paragraphs += [
@@ -74,7 +57,7 @@ def _insight(move: Move, position: Position) -> list[str]:
             f"The out-of-fold errors of trial {position.best.number} point to these columns. Of each, take the part "
             f"that {unseen} the present columns. On {len(evidence.values):,} training rows, its correlation with the "
             f"errors (without sign, and with the largest errors clipped) is "
-            f"{_listed([f'{r:.2f} for `{name}`' for name, r in strongest])}. They were picked from "
+            f"{listed([f'{r:.2f} for `{name}`' for name, r in strongest])}. They were picked from "
             f"{count(int(evidence.unused.sum()), 'unused column')}, which flatters these figures."
         )
     if move.remove:
@@ -94,9 +77,9 @@ def _strategy(move: Move, position: Position, recipe: Recipe) -> list[str]:
     size = position.size + len(move.add) - len(move.remove)
     paragraphs = [f"Start from trial {position.best.number}."]
     if move.add:
-        paragraphs[0] += f" Add {_code(move.add)}."
+        paragraphs[0] += f" Add {as_code(move.add)}."
     if move.remove:
-        paragraphs[0] += f" Drop {_code(move.remove)}."
+        paragraphs[0] += f" Drop {as_code(move.remove)}."
     parts = [f"- `blocks.{block.name}`: {len(names)}" for block, names in by_block(recipe.columns).items()]
     if recipe.module:
         parts.insert(0, f"- `{recipe.module}.py`, an earlier idea's code: {size - len(recipe.columns)}")
@@ -108,19 +91,3 @@ def _dependencies(recipe: Recipe) -> list[str]:
     paragraphs = ["`hillstep.chemistry`, on pymatgen's and matminer's element data. Sources:", "\n".join(sources)]
     inherited = [f"NumPy, and whatever `{recipe.module}.py` imports."] if recipe.module else []
     return inherited + (paragraphs if sources else [])
-
-
-def _code(names: Collection[str]) -> str:
-    return _listed([f"`{one_line(name, 80).replace('`', '')}`" for name in names])
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def _filled(paragraph: str) -> str:
-    lines = (
-        textwrap.fill(line, WIDTH, subsequent_indent="  " * line.startswith("- "), break_on_hyphens=False)
-        for line in paragraph.splitlines()
-    )
-    return "\n".join(lines)

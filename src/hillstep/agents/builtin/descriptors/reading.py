@@ -1,7 +1,6 @@
 """From an idea's code to its recipe, without running it."""
 
 import ast
-import re
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -9,31 +8,20 @@ from typing import Any
 from hillstep.agents.builtin.descriptors import writing
 from hillstep.agents.builtin.descriptors.columns import origins
 from hillstep.agents.builtin.descriptors.recipe import Recipe
+from hillstep.agents.builtin.inheriting import helpers_of, set_aside
 from hillstep.chemistry.catalog import CATALOG
 from hillstep.errors import UserError
-from hillstep.loop.idea import NOTES, Files
+from hillstep.loop.idea import Files
 
 
 def read(files: Files, trial: int) -> Recipe:
     """Code that only calls blocks becomes its columns. Any other moves to a module of its own, to be built on."""
-    helpers = {name: content for name, content in files.items() if name not in ("idea.py", NOTES)}
     try:
         with warnings.catch_warnings(action="ignore"):
-            return replace(_Reader().read(ast.parse(files["idea.py"])), helpers=helpers)
+            return replace(_Reader().read(ast.parse(files["idea.py"])), helpers=helpers_of(files))
     except (ValueError, TypeError, KeyError, SyntaxError, UserError):
-        module = f"trial_{trial}"
-    while any(name.startswith((f"{module}.", f"{module}/")) for name in helpers):
-        module += "_"
-    moved = helpers | {f"{module}.py": files["idea.py"]}
-    return Recipe(module=module, helpers={name: _redirected(name, code, module) for name, code in moved.items()})
-
-
-def _redirected(name: str, code: bytes, module: str) -> bytes:
-    """A helper that imports the idea must find the same names there as before."""
-    if not name.endswith(".py"):
-        return code
-    code = re.sub(rb"(?m)^(\s*(?:from|import) )idea(?= import\b| as\b)", rb"\1" + module.encode(), code)
-    return re.sub(rb"(?m)^(\s*import )idea\b", rb"\1" + module.encode() + b" as idea", code)
+        module, helpers = set_aside(files, trial)
+    return Recipe(module=module, helpers=helpers)
 
 
 class _Reader:

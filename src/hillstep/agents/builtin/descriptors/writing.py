@@ -1,14 +1,13 @@
 """From a recipe to an `idea.py` that a person can go on editing."""
 
-import json
 import textwrap
 from collections.abc import Collection, Sequence
 
 from hillstep.agents.builtin.descriptors.columns import Selection, by_block, selections
 from hillstep.agents.builtin.descriptors.recipe import Recipe
+from hillstep.agents.builtin.prose import WIDTH, quoted
 from hillstep.chemistry.catalog import Block
 
-WIDTH = 120
 TAB = "    "
 DOCSTRING = '"""Descriptors of a composition. idea.md says why these; change the two together."""'
 BLOCKS = "from hillstep.chemistry import blocks"
@@ -61,7 +60,7 @@ def _table(block: Block, calls: list[Selection]) -> list[str]:
     """A row for each call, with the longest option last. A block takes names as one string too."""
     lines = [f"{block.name.upper()} = [", f"{TAB}# {', '.join(reversed(calls[0]))}"]
     for call in calls:
-        *others, last = (_quoted(" ".join(values)) for values in reversed(call.values()))
+        *others, last = (quoted(" ".join(values)) for values in reversed(call.values()))
         start = f"{TAB}({', '.join(others)}, "
         if len(line := f"{start}{last}),") <= WIDTH:
             lines.append(line)
@@ -109,7 +108,7 @@ def _list(start: str, names: Collection[str], end: str) -> list[str]:
     if len(line := f"{start}{_flat(names)}{end}") <= WIDTH:
         return [line]
     lines, indent = [f"{start}["], _indent(start)
-    for position, name in enumerate(map(_quoted, names)):
+    for position, name in enumerate(map(quoted, names)):
         if position and len(lines[-1]) + len(name) + 2 <= WIDTH:
             lines[-1] += f" {name},"
         else:
@@ -118,11 +117,7 @@ def _list(start: str, names: Collection[str], end: str) -> list[str]:
 
 
 def _flat(names: Collection[str]) -> str:
-    return f"[{', '.join(map(_quoted, names))}]"
-
-
-def _quoted(name: str) -> str:
-    return json.dumps(name) if name.isascii() else repr(name)
+    return f"[{', '.join(map(quoted, names))}]"
 
 
 def _indent(line: str) -> str:
