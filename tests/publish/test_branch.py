@@ -1,6 +1,6 @@
 """The branch that `hillstep publish` leaves."""
 
-from support.workspaces import notes, scoring
+from support.workspaces import Workspace, notes, scoring
 
 BRANCH = "hillstep-kept/toy"
 
@@ -108,3 +108,27 @@ def test_a_run_without_a_gain_has_nothing_to_publish(fresh):
     assert "has not begun" in fresh.refused("publish")
     fresh("train")
     assert fresh.json("publish", "--push")["branch"] is None
+
+
+def test_a_command_runs_new_script_stays_executable(tmp_path):
+    project = Workspace(tmp_path / "project")
+    project.write(
+        "run_info.yaml",
+        """
+        defaults: [{task: command}, _self_]
+        task: {name: toy}
+        autoresearch: {baseline_repeats: 1, noise: 0}
+        command: {editable: [bin/], run: 'echo "score: $(ls bin | wc -l)"'}
+        """,
+    )
+    project.write("bin/[one].txt", "one")
+    project.git("init", "-q", "-b", "main")
+    project.git("add", ".")
+    project.git("commit", "-qm", "Mine")
+    project("train")
+    project.write("bin/two", "#!/bin/sh\n").chmod(0o755)
+    project("train", "-m", "two")
+    project("publish")
+    assert project.git("diff", "--summary", "main", BRANCH) == " create mode 100755 bin/two\n"
+    project("export", "-o", "away")
+    assert (project.root / "away/idea/bin/two").stat().st_mode & 0o100

@@ -10,7 +10,7 @@ from hillstep.loop.history import GitError
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.publish import messages
-from hillstep.publish.repository import Entry, Repository, Tree
+from hillstep.publish.repository import EXECUTABLE, PLAIN_FILE, Entry, Repository, Tree
 from hillstep.text import count
 
 PREFIX = "hillstep-kept"  # hillstep/<run> is the run's own mirror of its best trial
@@ -152,8 +152,13 @@ class _Replay:
         return self.repository.tree(commit) if commit else {}
 
     def _entry(self, trial: Trial, path: str, standing: Tree) -> Entry | None:
-        content = self.keeps[trial.number].get(path)
-        return None if content is None else self.store(path, content, standing.get(path))
+        content, theirs = self.keeps[trial.number].get(path), standing.get(path)
+        if content is None:
+            return None
+        first = self.keeps[self.run.state.keeps[0].number].get(path)
+        executable, was_executable = (isinstance(each, idea.Executable) for each in (content, first))
+        mode = theirs.mode if theirs and executable == was_executable else EXECUTABLE if executable else PLAIN_FILE
+        return Entry(mode, self.store(path, content, theirs))
 
     def _refuse_links(self, paths: set[str]) -> None:
         """Git would silently put plain files in the place of a submodule or a symbolic link."""

@@ -44,11 +44,9 @@ def write(run: Run, trial: Trial, folder: Path | None) -> Path:
     """The trial's files under idea/, with the log beside them. A folder that the user names is never overwritten."""
     if folder and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} exists, and exporting overwrites nothing. Name a new or empty folder.")
-    contents = {f"idea/{name}": content for name, content in run.history.read(trial.idea.commit).items()}
-    contents[LOG] = json.dumps(log(run) | {"exported": trial.number}, indent=2).encode()
     folder = folder or run.folder / "exports" / str(trial.number)
-    for name, content in contents.items():
-        files.write(folder / name, content)
+    idea.export(folder / "idea", run.history.read(trial.idea.commit))
+    files.write(folder / LOG, json.dumps(log(run) | {"exported": trial.number}, indent=2))
     return folder
 
 

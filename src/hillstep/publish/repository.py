@@ -15,7 +15,7 @@ from hillstep.loop.history import GitError
 from hillstep.text import printable
 
 NAME, EMAIL = "hillstep", "hillstep@localhost"
-PLAIN_FILE = "100644"
+PLAIN_FILE, EXECUTABLE = "100644", "100755"
 _NO_SIDE_EFFECTS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
 _ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # set when hillstep is itself called from a hook
 
@@ -88,12 +88,11 @@ class Repository:
         changes = self.git("rev-list", "--first-parent", f"--max-age={int(since)}", "--stdin", stdin=asked).split()
         return [parent for commit in changes if (parent := self.resolve(f"{commit}^"))]
 
-    def store(self, path: str, content: bytes, standing: Entry | None) -> Entry:
-        """A file as `git add` would store it, with the mode of the one that stands at its path."""
+    def store(self, path: str, content: bytes, standing: Entry | None) -> str:
+        """The blob that `git add` would make of a file."""
         if standing and standing.blob == hashlib.new(self._hash, b"blob %d\0%b" % (len(content), content)).hexdigest():
-            return standing  # spares a process for each file that has not changed
-        blob = self.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
-        return Entry(standing.mode if standing else PLAIN_FILE, blob)
+            return standing.blob  # spares a process for each file that has not changed
+        return self.git("hash-object", "-w", "--stdin", f"--path={path}", stdin=content)
 
     def commit(self, parent: str | None, changes: Mapping[str, Entry | None], message: str, time: float) -> str:
         """None deletes a file. The same arguments always give the same commit."""
