@@ -19,6 +19,12 @@ def test_a_monotone_copy_is_a_copy_only_to_trees():
     assert len(canonical(wider, by_rank=False).columns) == 7
 
 
+def test_a_copy_in_which_rounding_has_merged_values_is_a_copy_but_a_threshold_is_not():
+    column = np.r_[0, 1e-7, 2e-7, np.linspace(0.1, 2, 97)]
+    assert canonical(np.column_stack([-(column**3), column]), by_rank=True).columns == [1]
+    assert len(canonical(np.column_stack([column, column > 1]), by_rank=True).columns) == 2
+
+
 def test_a_column_that_differs_in_one_row_or_is_tiny_is_its_own():
     changed = TABLE[:, 0].copy()
     changed[0] = 100

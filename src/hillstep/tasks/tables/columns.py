@@ -7,6 +7,9 @@ import numpy as np
 
 from hillstep import files
 
+BLUR = 0.8  # the least share of its distinct values that a copy keeps. With fewer it is a deliberate threshold
+SAMPLE = 2000  # rows on which pairs of columns are screened
+
 
 @dataclass(frozen=True)
 class Canonical:
@@ -21,6 +24,7 @@ def canonical(features: np.ndarray, by_rank: bool) -> Canonical:
     holds nothing new, yet it can move the score by having its column drawn more often.
     """
     kept: dict[bytes, tuple[bytes, int]] = {}
+    orders: dict[bytes, np.ndarray] = {}
     for position, column in enumerate(features.T):
         ranks = _ranks(column)
         if not ranks.any():
@@ -28,8 +32,34 @@ def canonical(features: np.ndarray, by_rank: bool) -> Canonical:
         values = _hash(column.astype(np.float32) + np.float32(0))  # adding zero makes -0.0 into 0.0
         key = min(_hash(ranks), _hash(ranks.max() - ranks)) if by_rank else values
         kept[key] = min(kept.get(key, (values, position)), (values, position))
-    keys = sorted(kept)
+        if by_rank:
+            orders[key] = ranks
+    keys = sorted(kept.keys() - _blurred_copies(orders))
     return Canonical([kept[key][1] for key in keys], files.digest([key.hex() for key in keys]))
+
+
+def _blurred_copies(orders: dict[bytes, np.ndarray]) -> set[bytes]:
+    """Columns that order the rows as another does, but for a few values that rounding has run together."""
+    keys = sorted(orders)
+    if len(keys) < 2:
+        return set()
+    levels = np.array([orders[key].max() + 1 for key in keys])
+    with np.errstate(invalid="ignore", divide="ignore"):  # a sparse column can be constant in the sample
+        alike = np.abs(np.corrcoef([orders[key][:SAMPLE] for key in keys])) > 0.95
+    suspects = alike & (levels[:, None] < levels) & (levels[:, None] >= BLUR * levels)
+    return {
+        keys[blurred]
+        for blurred, sharp in np.argwhere(suspects)
+        if _follows(orders[keys[blurred]], orders[keys[sharp]])
+    }
+
+
+def _follows(ranks: np.ndarray, other: np.ndarray) -> bool:
+    """Whether one column's ranks are a monotone function of another's."""
+    function = np.zeros(other.max() + 1, dtype=ranks.dtype)
+    function[other] = ranks
+    steps = np.diff(function)
+    return bool((function[other] == ranks).all() and (steps.min() >= 0 or steps.max() <= 0))
 
 
 def _ranks(column: np.ndarray) -> np.ndarray:
