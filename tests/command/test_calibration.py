@@ -39,3 +39,5 @@ def test_a_gain_within_the_drift_is_no_longer_kept(repo, monkeypatch):
     monkeypatch.setenv("LOAD", "0")
     trial = repo.train("a little", "echo 9")
     assert (trial["trial"], trial["ground"]) == (2, "noise")
+    repo("report")
+    assert "drift between days is 1.41421" in repo.read("runs/command/report.md")

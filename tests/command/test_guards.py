@@ -73,6 +73,12 @@ def test_a_bad_guard_is_refused(repo, guard, message):
         config.compose(repo.root, config.read_run_info(repo.root), [])
 
 
+def test_a_limit_holds_for_every_repeat(repo):
+    repo.write("score.sh", 'echo "cost: $HILLSTEP_SEED"; echo "wrong: $((HILLSTEP_SEED != 0))"')  # 0 is the first seed
+    repo.configure(autoresearch={}, guards={"right": {"metric": "wrong", "minimize": True, "limit": 0}})
+    assert "wrong is 1, past the limit" in repo.json("train")["reason"]
+
+
 def test_guards_in_a_run_and_in_its_report(repo):
     repo.write("check.sh", "test $(sh src/solve.sh) -gt 0")
     length = {"run": 'echo "bytes: $(wc -c < src/solve.sh)"', "metric": "bytes", "minimize": True, "mode": "observe"}

@@ -6,7 +6,7 @@ import sys
 import venv
 
 import pytest
-from support.workspaces import until
+from support.workspaces import Workspace, until
 
 from hillstep.errors import Crash
 from hillstep.sandbox import linux, printed
@@ -87,6 +87,23 @@ def test_nothing_is_left_from_an_earlier_or_a_killed_trial(repo):
     command.communicate()
     trial = repo.train("writes nothing", "test ! -e a || echo cost: 2 > result")
     assert trial["status"] == "crash" and "result" in trial["reason"]
+
+
+def test_a_result_from_before_the_run_is_not_read_as_new(repo):
+    repo.write("result", "cost: 1")
+    repo.write("score.sh", "sh src/solve.sh; cat result")
+    assert repo.train("base", "echo cost: 10 > result")["score"] == 10
+    assert "did not write result" in repo.train("writes nothing", "true")["reason"]
+
+
+def test_a_toolchain_on_the_path_works_without_the_rest_of_its_folder(repo, tmp_path, monkeypatch):
+    kit = Workspace(tmp_path / ".kit")
+    kit.write("bin/kit", f"#!/bin/sh\ncat {kit.root}/lib/answer; cat {kit.root}/credentials; true").chmod(0o755)
+    kit.write("lib/answer", "cost: 5\n")
+    kit.write("credentials", "secret: 1\n")
+    monkeypatch.setenv("PATH", f"{kit.root}/bin", prepend=":")
+    trial = repo.configure(run="kit").json("train")
+    assert trial["score"] == 5 and ("secret" in trial["details"]) != bool(linux.landlock_version())
 
 
 def test_each_repeat_has_its_own_seed_and_no_file_of_the_last(repo):

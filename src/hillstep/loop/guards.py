@@ -14,12 +14,13 @@ from hillstep.loop.events import Verdict
 from hillstep.sandbox import printed, reach, shell
 from hillstep.sandbox.shell import Line
 from hillstep.settings import Guard
-from hillstep.tasks import Bench, Task
+from hillstep.tasks import Bench, Candidate, Measurement, Task
 from hillstep.text import number, one_line
 
 SOFT_TOLERANCE = 0.1
 
 Readings = Mapping[str, Mapping[str, Any]]  # one verdict's `guards`
+Details = Mapping[str, Any]
 Shell = Callable[[Line], str]
 
 
@@ -30,18 +31,42 @@ class Reading:
     note: str = ""
 
 
-def apply(verdict: Verdict, guards: Mapping[str, Guard], keeps: Sequence[Readings], run: Shell, seed: int) -> Verdict:
+class Recorder:
+    """A candidate that remembers the details of each measurement. A verdict has only the first's, or their mean."""
+
+    def __init__(self, candidate: Candidate) -> None:
+        self.candidate = candidate
+        self.details: list[Details] = []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.candidate, name)
+
+    def measure(self, seed: int) -> Measurement:
+        measurement = self.candidate.measure(seed)
+        self.details.append(measurement.details)
+        return measurement
+
+
+def apply(
+    verdict: Verdict,
+    guards: Mapping[str, Guard],
+    keeps: Sequence[Readings],
+    run: Shell,
+    seed: int,
+    repeats: Sequence[Details] = (),
+) -> Verdict:
     """`keeps` are the readings of the run's keeps. Raises `Crash` if the baseline fails a hard guard."""
+    details = [verdict.details, *repeats]
     readings, blocks = {}, []
     could_be_kept = verdict.status == "keep" or (verdict.gain or 0) > 0  # a near miss is offered for building on
     for name, guard in guards.items():
         if guard.run and guard.mode != "observe" and not could_be_kept:
             continue
         earlier = [each[name] for each in keeps if name in each]
-        reading = _take(guard, verdict, earlier, run, seed)
+        reading = _take(guard, details, earlier, run, seed)
         blocking = guard.mode == "hard" or (guard.mode == "soft" and bool(earlier) and earlier[-1]["passed"])
         if guard.mode == "soft" and guard.run and blocking and not reading.passed and reading.value is None:
-            reading = _take(guard, verdict, earlier, run, seed + 1)  # one failure may be chance
+            reading = _take(guard, details, earlier, run, seed + 1)  # one failure may be chance
         blocking |= guard.mode == "soft" and bool(earlier) and _far_worse(guard, reading, earlier)
         if not reading.passed and blocking:
             blocks.append(f"the guard '{name}': {reading.note}")
@@ -57,20 +82,26 @@ def apply(verdict: Verdict, guards: Mapping[str, Guard], keeps: Sequence[Reading
     return verdict
 
 
-def _take(guard: Guard, verdict: Verdict, earlier: Sequence[Mapping[str, Any]], run: Shell, seed: int) -> Reading:
+def _take(
+    guard: Guard, details: Sequence[Details], earlier: Sequence[Mapping[str, Any]], run: Shell, seed: int
+) -> Reading:
     try:
         output = run(Line(guard.run, "its command", seed, guard)) if guard.run else ""
         if not guard.metric:
             return Reading(None, True)
-        value = printed.score(output, guard.metric, "its command")[0] if guard.run else _detail(guard.metric, verdict)
+        if guard.run:
+            value = printed.score(output, guard.metric, "its command")[0]
+        else:  # a limit holds for every repeat
+            values = [_detail(guard.metric, each) for each in details]
+            value = next((each for each in values if _past_limit(guard, each)), values[0])
     except Crash as crash:
         return Reading(None, False, one_line(str(crash), 400))
-    note = _past_limit(guard, value) or _past_tolerance(guard, value, earlier, guard.tolerance)
+    note = _past_limit(guard, value) or _past_tolerance(guard, value, earlier)
     return Reading(value, not note, note)
 
 
-def _detail(metric: str, verdict: Verdict) -> float:
-    numbers = {key: v for key, v in verdict.details.items() if type(v) in (int, float) and math.isfinite(v)}
+def _detail(metric: str, details: Details) -> float:
+    numbers = {key: v for key, v in details.items() if type(v) in (int, float) and math.isfinite(v)}
     if metric not in numbers:
         raise Crash(f"the trial has no number '{metric}'. {suggest(metric, numbers) if numbers else ''}")
     return float(numbers[metric])
@@ -82,9 +113,9 @@ def _past_limit(guard: Guard, value: float) -> str:
     return ""
 
 
-def _past_tolerance(guard: Guard, value: float, earlier: Sequence[Mapping[str, Any]], tolerance: float | None) -> str:
+def _past_tolerance(guard: Guard, value: float, earlier: Sequence[Mapping[str, Any]]) -> str:
     """Against the best value of any keep, so that small losses cannot add up."""
-    values = [each["value"] for each in earlier if each["value"] is not None]
+    values, tolerance = [each["value"] for each in earlier if each["value"] is not None], guard.tolerance
     if not values or (tolerance is None and guard.limit is not None):
         return ""
     record = min(values) if guard.minimize else max(values)
@@ -96,7 +127,7 @@ def _past_tolerance(guard: Guard, value: float, earlier: Sequence[Mapping[str, A
 
 def _far_worse(guard: Guard, reading: Reading, earlier: Sequence[Mapping[str, Any]]) -> bool:
     """What still blocks under a soft guard that the best fails too."""
-    return reading.value is not None and bool(_past_tolerance(guard, reading.value, earlier, guard.tolerance))
+    return reading.value is not None and bool(_past_tolerance(guard, reading.value, earlier))
 
 
 # For a task whose idea is a folder, a guard's command gets that folder and the workspace's files that it names.

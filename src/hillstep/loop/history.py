@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hillstep import files
@@ -29,6 +29,7 @@ class GitError(OSError):
 class History:
     path: Path
     folder: str  # the editable folder: commits hold the idea under it, as the workspace does. "" is the root
+    _recent: dict[str, Mapping[str, bytes]] = field(default_factory=dict, compare=False)  # an iteration rereads a few
 
     def commit(self, trial: int, idea: Mapping[str, bytes], title: str, parent: str | None) -> str:
         if not self.path.exists():
@@ -53,11 +54,15 @@ class History:
 
     def read(self, commit: str) -> Mapping[str, bytes]:
         """The idea's files at a commit."""
-        tree = f"{commit}:{self.folder}"
-        entries = [line.split("\t", 1) for line in self._git("ls-tree", "-rz", tree).decode().split("\0") if line]
-        blobs = self._blobs([description.split()[2] for description, _ in entries])
-        found = zip(entries, blobs, strict=True)
-        return {name: Executable(blob) if about.startswith(_EXECUTABLE) else blob for (about, name), blob in found}
+        if commit not in self._recent:
+            tree = f"{commit}:{self.folder}"
+            entries = [line.split("\t", 1) for line in self._git("ls-tree", "-rz", tree).decode().split("\0") if line]
+            blobs = zip(entries, self._blobs([about.split()[2] for about, _ in entries]), strict=True)
+            found = {name: Executable(blob) if about.startswith(_EXECUTABLE) else blob for (about, name), blob in blobs}
+            for old in list(self._recent)[:-3]:
+                del self._recent[old]
+            self._recent[commit] = found
+        return dict(self._recent[commit])
 
     def read_each(self, commits: Sequence[str], name: str) -> list[bytes]:
         """One file at each of many commits."""

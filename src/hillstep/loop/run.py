@@ -74,7 +74,7 @@ class Run:
     def seal(self) -> Seal:
         return Seal(self.state.harness.code, self.state.started.inputs)
 
-    @property
+    @cached_property
     def history(self) -> History:
         return History(self.folder / "history.git", self.task.editable)
 

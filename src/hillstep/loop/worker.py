@@ -83,7 +83,7 @@ def _judge(job: Job) -> Verdict:
 
     rivals = {trial: rival(trial) for trial in (job.best, job.record_holder) if trial}
     bench = job.bench(job.trial)
-    candidate = task.load(bench)
+    candidate = guards.Recorder(task.load(bench))
     size = job.size if candidate.size is None else candidate.size
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
     contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, job.repeats, job.drift)
@@ -92,4 +92,4 @@ def _judge(job: Job) -> Verdict:
         return verdict
     shell = getattr(candidate, "shell", None) or guards.beside_idea(task, bench, job.config, Path(job.root))
     # On the run's shared seed, so that a guard's readings of two trials differ by the idea alone.
-    return guards.apply(verdict, settings.guards(job.config), job.guards, shell, contest.seeds(0)[0])
+    return guards.apply(verdict, settings.guards(job.config), job.guards, shell, contest.seeds(0)[0], candidate.details)

@@ -4,14 +4,15 @@ import os
 import re
 import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.settings import Reach
 
-SEALED_FILES, SEALED_BYTES = 500, 20 << 20  # a larger input is not read before and after every trial
+SEALED_FILES, SEALED_BYTES = 500, 20 << 20  # an input is looked at before and after every trial
 # In the home folder: toolchains and their packages, but none of the folders in which they keep credentials.
 _TOOLCHAINS = {
     "RUSTUP_HOME": ".rustup",
@@ -92,18 +93,21 @@ def steps(line: str) -> list[list[str]]:
     return [words for words in found if words]
 
 
-def fingerprint(path: Path, always: bool = False) -> str | None:
-    """Of a file or a folder. None if it is too large to seal, unless `always`."""
-    members, size = [], 0
-    for member in path.rglob("*") if path.is_dir() else [path]:
-        if member.is_file() and "__pycache__" not in member.parts:
-            members.append(member)
-            size += member.stat().st_size
-            if not always and (len(members) > SEALED_FILES or size > SEALED_BYTES):
-                return None
-    return files.digest({member.relative_to(path).as_posix(): files.file_digest(member) for member in members})
+def members(path: Path) -> Iterator[Path]:
+    """A file, or the files in a folder."""
+    found = path.rglob("*") if path.is_dir() else [path]
+    return (member for member in found if member.is_file() and "__pycache__" not in member.parts)
 
 
-def sealed(entries: Iterable[str], root: Path) -> dict[str, str]:
-    """A fingerprint for each of these paths that is small enough."""
-    return {entry: found for entry in entries if (found := fingerprint(paths([entry], root)[0]))}
+def sealed(entries: Iterable[str], root: Path, without: Sequence[Path] = ()) -> dict[str, str]:
+    """A fingerprint for each path: of its content, or if that is large of its files' sizes, unless they are many."""
+    fingerprints = {}
+    for entry in entries:
+        path = paths([entry], root)[0]
+        counted = (member for member in members(path) if not any(map(member.is_relative_to, without)))
+        sizes = {member: member.stat().st_size for member in islice(counted, SEALED_FILES + 1)}
+        if len(sizes) <= SEALED_FILES:
+            small = sum(sizes.values()) <= SEALED_BYTES
+            marks = {str(p.relative_to(path)): files.file_digest(p) if small else size for p, size in sizes.items()}
+            fingerprints[entry] = files.digest(marks)
+    return fingerprints

@@ -20,16 +20,16 @@ from hillstep.text import count
 
 RUN_INFO = """\
 # What to improve, and how it is scored. Every key is explained in hillstep's docs/command.md.
-defaults: [{task: command}, _self_]
+# What must not regress goes in a further block, as in `guards: {tests: {run: make check}}`: see docs/guards.md.
+defaults:
+- task: command
+- _self_
 
 command:
   editable: []                   # files, folders and globs that an idea may change
   run:                           # prints `score: NUMBER`, or JSON
   metric: score
   minimize:                      # true if lower is better; false for `score` unless you say so
-
-# guards:                        # what must not regress: docs/guards.md
-#   tests: {run: make check}
 """
 
 
@@ -68,9 +68,8 @@ class Command:
 
     def inputs(self) -> dict[str, str]:
         """The tree itself needs no fingerprint, since the run has its own copy."""
-        held_out = self.layout.held_out_paths()
-        apart = zip(self.settings.read, reach.paths(self.settings.read, self.root), strict=True)
-        return reach.sealed([e for e, path in apart if not any(p.is_relative_to(path) for p in held_out)], self.root)
+        changing = [*self.layout.held_out_paths(), *reach.paths(self.settings.write, self.root)]
+        return reach.sealed(self.settings.read, self.root, without=changing)
 
     def prepare(self) -> Prepared:
         settings = self.settings
@@ -106,12 +105,10 @@ class Command:
         return []
 
     def test_fingerprint(self) -> str | None:
-        held_out = self.layout.held_out_paths()
         if not self.settings.test or self.layout.held_out_missing():
             return None
-        return files.digest(
-            sorted(str(reach.fingerprint(path, always=True)) for path in held_out) or self.settings.test
-        )
+        held_out = [member for path in self.layout.held_out_paths() for member in reach.members(path)]
+        return files.digest(sorted(map(files.file_digest, held_out)) or self.settings.test)
 
     def test(self, bench: Bench, output: Path | None) -> Measurement:
         """In a copy of its own and with a log of its own, so that no later trial finds a trace of it."""

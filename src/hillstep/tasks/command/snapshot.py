@@ -20,7 +20,7 @@ TREE, INDEX = "tree", "index.json"
 class Index:
     key: str  # no other snapshot has it
     names: list[str]
-    outputs: list[str]  # those that the baseline's own commands change
+    outputs: dict[str, list[str]]  # for each line of shell, those that it changed at the baseline
 
     @classmethod
     def read(cls, shared: Path) -> "Index":
@@ -46,7 +46,7 @@ def take(layout: Layout, shared: Path) -> None:
     files.remove(shared)
     (shared / TREE).mkdir(parents=True)
     copy(names, layout.root, shared / TREE)
-    Index(uuid.uuid4().hex, names, []).write(shared)
+    Index(uuid.uuid4().hex, names, {}).write(shared)
 
 
 def copy(names: Iterable[str], source: Path, target: Path) -> None:

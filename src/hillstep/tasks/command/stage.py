@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from hillstep import files
+from hillstep.errors import Crash
 from hillstep.sandbox import Usage, shell
 from hillstep.sandbox.crashes import Cheat
 from hillstep.sandbox.shell import Line
@@ -36,6 +37,7 @@ class Stage:
         self.layout, self.config, self.bench, self.testing = layout, config, bench, testing
         self.shared, self.index = bench.shared, snapshot.Index.read(bench.shared)
         self.ready: Stamps | None = None  # the copy after the set-up step
+        self.fixed: Stamps = {}  # the snapshot's files in it
 
     def run(self, line: Line) -> tuple[str, Usage]:
         with self._home() as home:
@@ -78,21 +80,30 @@ class Stage:
         outside = [str(path) for path in held_out if self.testing and not path.is_relative_to(layout.root)]
         line = replace(line, reach=layout.settings.plus(line.reach).plus(Reach(read=outside)))
         try:
-            return shell.run(line, copy, layout.root, self.bench.log, self.config, [] if self.testing else held_out)
+            result = shell.run(line, copy, layout.root, self.bench.log, self.config, [] if self.testing else held_out)
         finally:
-            self._refuse_changes(copy, line.subject)
-
-    def _refuse_changes(self, copy: Path, subject: str) -> None:
-        now = _scan(copy)
-        changed = sorted({name for name, _ in self.fixed.items() - now.items()} - set(self.index.outputs))
-        if changed and self.bench.baseline:
-            self.index = replace(self.index, outputs=[*self.index.outputs, *changed])
-            self.index.write(self.shared)
-        elif changed and not self.testing:  # the test command did not run at the baseline, so its outputs are unknown
-            raise Cheat(
-                f"{changed[0]} was changed while {subject} ran. It is not editable, and the baseline left it alone. "
+            changed = self._changes(copy, line)
+        stale = sorted(set(self.index.outputs.get(line.text, ())) - changed)
+        if stale and line.text != layout.settings.setup:
+            raise Crash(
+                f"{line.subject} did not write {stale[0]}, as it did for the baseline, so it may have read an old one. "
                 "(An output of the scorer's belongs in command.exclude.)"
             )
+        return result
+
+    def _changes(self, copy: Path, line: Line) -> set[str]:
+        """Which of the snapshot's files have changed. The baseline shows which may."""
+        changed, outputs = {name for name, _ in self.fixed.items() - _scan(copy).items()}, self.index.outputs
+        if self.bench.baseline and not changed <= set(outputs.get(line.text, ())):
+            outputs[line.text] = sorted(changed.union(outputs.get(line.text, ())))
+            self.index.write(self.shared)
+        # The test command did not run at the baseline, so its outputs are unknown.
+        if not self.testing and (others := sorted(changed.difference(*outputs.values()))):
+            raise Cheat(
+                f"{others[0]} was changed while {line.subject} ran. It is not editable, and the baseline left it "
+                "alone. (An output of the scorer's belongs in command.exclude.)"
+            )
+        return changed
 
     def _add_held_out(self, copy: Path) -> None:
         root = self.layout.root
