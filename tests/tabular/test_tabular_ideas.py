@@ -94,7 +94,7 @@ def test_a_reshuffle_a_copy_or_a_mark_on_the_training_rows_is_nothing_new(lab):
         (idea("rows.y"), r"no attribute 'y' \(idea.py, line 4\)"),
         (idea("rows", "import os; os._exit(0)"), "ended its process"),
         (idea("rows", "pd.read_csv('ROOT/all.csv')"), "opened .*all.csv"),
-        (idea("rows", "from sklearn.datasets import load_breast_cancer as load; load()"), "opened .*breast_cancer.csv"),
+        (idea("rows", "from sklearn.datasets import load_diabetes as load; load()"), "opened .*diabetes_"),
     ],
 )
 def test_a_faulty_idea_crashes_with_its_cause(lab, code, reason):

@@ -21,7 +21,7 @@ class Bundled(NamedTuple):
     credit: str
 
 
-DEMO = "breast_cancer"
+DEMO = "diabetes"
 BUNDLED = {
     "breast_cancer": Bundled(
         "breast_cancer.csv", "diagnosis", "whether a breast mass is malignant", "Wolberg, Street and Mangasarian"
