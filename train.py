@@ -3,6 +3,7 @@
 There is nothing to edit here. The idea is in two files, in the folder of the run's task:
 
     descriptors/idea.md   descriptors/idea.py
+    tabular/idea.md       tabular/idea.py
     gpt/idea.md           gpt/idea.py
 """
 
