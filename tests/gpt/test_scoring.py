@@ -58,7 +58,7 @@ def test_no_row_holds_two_documents():
     assert (layout.tokens[layout.starts] == BOS).tolist() == [True, True, False, False, False, True]
 
 
-@pytest.mark.parametrize("probes", [scoring.QUICK_PROBES, scoring.THOROUGH_PROBES, 10**6])
+@pytest.mark.parametrize("probes", [scoring.QUICK_PROBES, scoring.THOROUGH_PROBES["cuda"], 10**6])
 def test_rounding_raises_no_alarm(probes):
     class Rounding(Bigram):
         float32, random = False, np.random.default_rng(3)
@@ -104,4 +104,4 @@ class Learner(Bigram):
 )
 def test_a_cheat_is_found(model, reason):
     with pytest.raises(Crash, match=reason):
-        score(model, scoring.THOROUGH_PROBES)
+        score(model, scoring.THOROUGH_PROBES["cuda"])

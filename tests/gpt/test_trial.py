@@ -186,3 +186,10 @@ def test_a_missing_extra_is_named(gpt_root, monkeypatch):
 def test_importing_the_task_loads_nothing_heavy():
     code = "import sys, hillstep.tasks.gpt; assert not {'numpy', 'torch'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_check_leaves_the_kept_weights_alone(honest):
+    task, bench, _ = honest
+    before = {path: path.read_bytes() for path in bench.artifacts.iterdir()}
+    assert task.check(bench)["num_steps"] > 0
+    assert {path: path.read_bytes() for path in bench.artifacts.iterdir()} == before

@@ -76,14 +76,16 @@ class Trainee:
         spec = self._saved_spec()
         with self._reader(spec) as witness:
             layout = self._lay_out(self.corpus.validation.array(), spec)
-            testimony = self._examine(witness, spec, self.artifacts, layout, scoring.THOROUGH_PROBES)
+            testimony = self._examine(witness, spec, self.artifacts, layout, scoring.THOROUGH_PROBES[spec.device])
         testimony.confirm(self.claims)
 
     def score(self, split: Split) -> np.ndarray:
         """The saved weights' loss on each token of a split, thoroughly checked."""
         spec = self._saved_spec()
         with self._reader(spec) as scorer, self._reader(spec) as witness:
-            return self._score(scorer, witness, spec, self.artifacts, split.array(), scoring.THOROUGH_PROBES)
+            return self._score(
+                scorer, witness, spec, self.artifacts, split.array(), scoring.THOROUGH_PROBES[spec.device]
+            )
 
     def continue_text(self, prompt: list[int], count: int, temperature: float, seed: int) -> list[int]:
         """Up to `count` more tokens, fewer if the model ends the document."""

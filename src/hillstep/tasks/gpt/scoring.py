@@ -19,7 +19,8 @@ from hillstep.tasks.gpt.layout import Layout
 from hillstep.tasks.gpt.settings import Spec
 from hillstep.tasks.gpt.workers import Worker
 
-QUICK_PROBES, THOROUGH_PROBES = 64, 1024
+QUICK_PROBES = 64
+THOROUGH_PROBES = {"cuda": 1024, "mps": 256, "cpu": 256}  # each costs one row's forward pass
 # What rounding may do to one loss, in nats: at worst, and typically. bf16 spaces logits near 16 by 1/8.
 WORST_ROUNDING, TYPICAL_ROUNDING = 0.5, 0.05
 # How far later tokens may move the logits on average, as a share of their spread: in float32, and in less.

@@ -16,10 +16,10 @@ from hillstep.tasks.gpt.settings import Spec
 
 def greet(connection: int, device: str) -> Channel:
     """Wakes the device and tells hillstep which it is."""
-    present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     if device == "auto":
-        device = next(name for name, is_present in present.items() if is_present())
-    elif not present[device]():
+        device = next(name for name in present if present[name])
+    elif not present[device]:
         raise Crash(f"it finds no {device} device on this machine. Set gpt.device=auto.")
     if device == "cuda":  # the first use of each library takes a moment, which is free while the workers start together
         x = torch.randn(1, 1, 64, 64, device=device, dtype=torch.float16)
