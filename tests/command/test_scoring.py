@@ -69,7 +69,13 @@ def test_the_scorer_is_the_baselines_and_cannot_be_edited(repo):
         "score.sh", 'echo 1 >> history.txt; echo "cost: $(sh src/solve.sh)"; echo "lines: $(wc -l < history.txt)"'
     )
     assert repo.json("train")["score"] == 10  # until there is a baseline, the scorer may be mended
+    scorer = repo.read("score.sh")
     repo.write("score.sh", "echo cost: 0")
+    repo.write("src/solve.sh", "echo 12")
+    assert "score.sh changed" in repo("train", "-m", "under another scorer", status=2).stderr
+    assert len(repo.trials()) == 2
+    repo.write("score.sh", scorer)
+    repo.write("history.txt", "an edit that has no effect\n" * 5)
     tampered = repo.train("tampers", "cp score.sh was; echo 'echo cost: 0' > score.sh; cat was > score.sh; echo 1")
     assert tampered["ground"] == "cheat" and "score.sh was changed" in tampered["reason"]
     honest = repo.train("honest", "echo 11")

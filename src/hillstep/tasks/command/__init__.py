@@ -66,6 +66,13 @@ class Command:
         validation = f"validation_{metric}" if audited else None
         return Goal(metric, bool(self.settings.minimize), f"test_{metric}", validation, parts=True)
 
+    @property
+    def lines(self) -> dict[str, str]:
+        """Each line of shell that judges an idea, by its key in the config."""
+        lines = {f"command.{key}": getattr(self.settings, key) for key in ("run", "validation", "test")}
+        lines |= {f"guards.{name}.run": guard.run for name, guard in guards(self.config).items()}
+        return {key: line for key, line in lines.items() if line}
+
     def inputs(self) -> dict[str, str]:
         """The tree itself needs no fingerprint, since the run has its own copy."""
         changing = [*self.layout.held_out_paths(), *reach.paths(self.settings.write, self.root)]
@@ -75,9 +82,7 @@ class Command:
         settings = self.settings
         settings.require()
         reach.check(settings, self.root, "command")
-        lines = {f"command.{key}": getattr(settings, key) for key in ("run", "validation", "test")}
-        lines |= {f"guards.{name}.run": guard.run for name, guard in guards(self.config).items()}
-        warnings = self.layout.check({key: line for key, line in lines.items() if line})
+        warnings = self.layout.check(self.lines)
         facts = {"Editable": ", ".join(settings.editable), "Set-up": settings.setup, "Scorer": settings.run}
         return Prepared({label: fact for label, fact in facts.items() if fact}, warnings)
 
@@ -91,6 +96,9 @@ class Command:
         assert bench.shared
         if bench.baseline:
             snapshot.take(self.layout, bench.shared)
+        else:
+            scripts = [name for key, line in self.lines.items() for name in self.layout.scorer(key, line)]
+            snapshot.refuse_changed(scripts, self.root, bench.shared)
         return Scored(self, Stage(self.layout, self.config, bench))
 
     def check(self, bench: Bench) -> dict[str, Any]:

@@ -77,7 +77,7 @@ class Layout:
             if (self.root / inside[0]).resolve() != self.root / inside[0]:
                 raise UserError(f"command.editable names '{entry}', which is or lies behind a link. Name its target.")
         for key, line in lines.items():
-            if scorer := next(filter(self.editable, self._scorer(key, line)), None):
+            if scorer := next(filter(self.editable, self.scorer(key, line)), None):
                 raise UserError(
                     f"command.editable covers {scorer}, which {key} runs, so an idea could write its own score. "
                     f"Narrow command.editable, or add {scorer} and the files that it relies on to command.protect. "
@@ -89,7 +89,7 @@ class Layout:
             *(f"command.held_out names '{entry}', which matches nothing yet." for entry in self.held_out_missing()),
         ]
 
-    def _scorer(self, key: str, line: str) -> list[str]:
+    def scorer(self, key: str, line: str) -> list[str]:
         """The workspace's files that have the last word in a line, as far as its words tell."""
         try:
             steps = reach.steps(line)

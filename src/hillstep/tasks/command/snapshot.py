@@ -1,5 +1,6 @@
 """The tree as it stood at the baseline, without the idea's files and the held-out ones. A run keeps one."""
 
+import filecmp
 import json
 import os
 import shutil
@@ -47,6 +48,16 @@ def take(layout: Layout, shared: Path) -> None:
     (shared / TREE).mkdir(parents=True)
     copy(names, layout.root, shared / TREE)
     Index(uuid.uuid4().hex, names, {}).write(shared)
+
+
+def refuse_changed(scripts: Iterable[str], root: Path, shared: Path) -> None:
+    """An edit of the scorer could not reach the copy, and whoever made it should not be left to think that it had."""
+    for name in scripts:
+        if (was := shared / TREE / name).is_file() and not filecmp.cmp(was, root / name, shallow=False):
+            raise UserError(
+                f"{name} changed after the baseline, so new scores would not compare with the old. "
+                f"Put back the original, which is {was}, or start another run with `hillstep new`."
+            )
 
 
 def copy(names: Iterable[str], source: Path, target: Path) -> None:
