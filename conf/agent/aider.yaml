@@ -15,6 +15,6 @@ agent:
     - --no-git
     - --no-pretty
     - [--model, "{model}"]
-    - ["{folder}/idea.md", "{folder}/idea.py"]
+    - "{files}"
   model: null
   usage: aider

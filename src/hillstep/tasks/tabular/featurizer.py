@@ -14,6 +14,7 @@ import numpy as np
 
 from hillstep.errors import Crash
 from hillstep.sandbox import Access, Child, Limits, confined, linux
+from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks import Bench
 from hillstep.tasks.tables.features import Features, Subjects, check_finite, check_repeatable, read_features
 from hillstep.tasks.tabular.rows import Rows
@@ -109,7 +110,7 @@ class Featurizer:
                 link.sendall(pickle.dumps(request))
                 return receive(int.from_bytes(receive(8)))
         except TimeoutError:
-            raise Crash(f"the idea timed out after {self.limits.seconds:g} s. {self.limits.advice}") from None
+            raise OverLimit(f"the idea timed out after {self.limits.seconds:g} s. {self.limits.advice}") from None
         child.wait()  # the warden holds the other end too, so it has ended, and knows why
         raise Crash("the idea ended its process before it had returned a result")
 
