@@ -4,6 +4,7 @@ No test split is opened: where new rows are needed, they are set aside from the 
 """
 
 from collections import Counter
+from itertools import islice, product
 from statistics import fmean, stdev
 
 import materials
@@ -94,30 +95,58 @@ def false_keeps(data, incumbents):
             print(f"  {name:<8}{kind:<20}{c['tried']:>6}{c['fitted']:>8}{c['kept']:>6}{c['strict']:>6}", flush=True)
 
 
+def real_descriptors(bench, rng, wanted):
+    """Endless pairs of a few random statistics, and the same with two more that are worth about `wanted`."""
+    compositions = bench.compositions
+
+    def statistic():
+        stat = str(rng.choice(["mean", "minimum", "maximum", "std"]))
+        return blocks.statistics(compositions, [str(rng.choice(elements.property_names()))], [stat])
+
+    while True:
+        base = blocks.stoichiometry(compositions)
+        for _ in range(8):
+            base |= statistic()
+        baseline = bench.candidate(base)
+        for _ in range(8):
+            idea = bench.candidate(base | statistic() | statistic())
+            if (
+                abs(mean_gain(idea, baseline, 1) - wanted) < 0.015
+                and abs(mean_gain(idea, baseline, 5) - wanted) < 0.005
+            ):
+                yield from [(baseline, idea)] * 3  # they are dear to find, so each is judged in three runs
+
+
+def noisy_views(bench, rng, wanted):
+    """The harder case: a column with a noisy view of the target, which helps some rows and misleads others."""
+    base, target = blocks.magpie(bench.compositions, stats=STATS), (bench.train + bench.held_out).target
+    baseline = bench.candidate(base)
+
+    def informed(noise):
+        return bench.candidate(base | {"view": target + noise * target.std() * rng.normal(size=len(target))})
+
+    low, high = 0.5, 2.5
+    for _ in range(6):
+        noise = (low * high) ** 0.5
+        worth = fmean(mean_gain(informed(noise), baseline, 1, 10**6 + seed) for seed in range(8))
+        low, high = (noise, high) if worth > wanted else (low, noise)
+    while True:
+        yield baseline, informed((low * high) ** 0.5)
+
+
+def mean_gain(idea, baseline, repeats, first=10**6):
+    return fmean(1 - idea.measure(s).score / baseline.measure(s).score for s in range(first, first + repeats))
+
+
 def power(data, tries, wanted=0.03):
-    """The real gain is a column that holds a noisy view of the target, with the noise set to be worth 3%."""
+    """Ideas are chosen on some seeds and judged on others, and their mean gain is measured on yet others."""
     print("A real gain                    mean gain  kept")
-    for name in ("gaps", "curie"):
+    for name, source in product(("gaps", "curie"), (real_descriptors, noisy_views)):
         with materials.workspace(data, name) as root:
-            bench, rng = materials.Bench(root), np.random.default_rng(0)
-            base, target = blocks.magpie(bench.compositions, stats=STATS), (bench.train + bench.held_out).target
-            baseline = bench.candidate(base)
-
-            def informed(noise, bench=bench, base=base, target=target, rng=rng):
-                return bench.candidate(base | {"view": target + noise * target.std() * rng.normal(size=len(target))})
-
-            def gain(idea, seed, baseline=baseline):
-                return 1 - idea.measure(seed).score / baseline.measure(seed).score
-
-            low, high = 0.5, 2.5
-            for _ in range(6):
-                noise = (low * high) ** 0.5
-                worth = fmean(gain(informed(noise), 10**6 + seed) for seed in range(8))
-                low, high = (noise, high) if worth > wanted else (low, noise)
-            ideas = [informed((low * high) ** 0.5) for _ in range(tries)]
-            kept = sum(Ladder(baseline, seed).offer(idea).status == "keep" for seed, idea in enumerate(ideas))
-            true = fmean(gain(idea, 2 * 10**6 + seed) for seed, idea in enumerate(ideas))
-            print(f"  {name:<30}{true:>8.1%}  {kept} of {tries}", flush=True)
+            pairs = list(islice(source(materials.Bench(root), np.random.default_rng(0), wanted), tries))
+            kept = sum(Ladder(old, seed).offer(new).status == "keep" for seed, (old, new) in enumerate(pairs))
+            true = fmean(mean_gain(new, old, 1, 2 * 10**6 + seed) for seed, (old, new) in enumerate(pairs))
+            print(f"  {name:<8}{source.__name__:<22}{true:>8.1%}  {kept} of {tries}", flush=True)
 
 
 def overstatement(data, runs, ideas=50, rows=800):

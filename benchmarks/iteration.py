@@ -105,6 +105,7 @@ def peak_memory_mb(root):
 def main():
     parser = materials.parser(__doc__)
     parser.add_argument("--models", nargs="+", default=["extra_trees", "random_forest"])
+    parser.add_argument("--mixed", nargs="*", default=["extra_trees"], help="the models that also get a mixed run")
     args = parser.parse_args()
     with materials.workspace(args.data, "gaps") as root:
         peer, peer_error, rows = stand_in(root)
@@ -115,6 +116,8 @@ def main():
             print(f"{model}: CV MAE {error:.3f} on the stand-in's features")
             print(f"  clear discard {peer / discard:5.1f} times faster ({discard:.2f} s)")
             print(f"  keep          {2 * peer / keep:5.1f} times faster ({keep:.2f} s)", flush=True)
+            if model not in args.mixed:
+                continue
             total, keeps = mixed_run(root, model)
             ratio = peer * (len(MIXED) + keeps) / total
             print(
