@@ -20,7 +20,7 @@ def text_of(lengths):
 class Bigram:
     """Stands where a worker would."""
 
-    vocab_size, float32 = VOCABULARY, True
+    vocab_size, float32 = VOCABULARY, False
 
     def forward(self, inputs):
         return TABLE[inputs]
@@ -33,7 +33,10 @@ class Bigram:
         return self.forward(inputs)[np.arange(len(places)), places]
 
     def close(self):
-        return self.float32
+        pass
+
+    def reopen_in_float32(self):
+        self.float32 = True
 
 
 def score(model, probes=scoring.QUICK_PROBES):
@@ -61,10 +64,11 @@ def test_no_row_holds_two_documents():
 @pytest.mark.parametrize("probes", [scoring.QUICK_PROBES, scoring.THOROUGH_PROBES["cuda"], 10**6])
 def test_rounding_raises_no_alarm(probes):
     class Rounding(Bigram):
-        float32, random = False, np.random.default_rng(3)
+        random = np.random.default_rng(3)
 
         def forward(self, inputs):
-            return TABLE[inputs] * (1 + self.random.uniform(-1, 1, (*inputs.shape, VOCABULARY)) / 256)
+            errors = self.random.uniform(-1, 1, (*inputs.shape, VOCABULARY)) / (2**24 if self.float32 else 2**8)
+            return TABLE[inputs] * (1 + errors)
 
     assert score(Rounding, probes).sum() == pytest.approx(score(Bigram).sum(), rel=1e-3)
 
@@ -75,11 +79,11 @@ class FaintLeak(Bigram):
 
 
 class Peek(Bigram):
-    """Moves one logit, by too little to show among the others in bf16."""
-
-    float32 = False
+    """Moves one logit by as little as bf16 would, and refuses to run in float32."""
 
     def forward(self, inputs):
+        if self.float32:
+            raise EOFError
         return TABLE[inputs] + 0.03 * np.eye(VOCABULARY)[np.roll(inputs, -1, 1)]
 
 
@@ -93,7 +97,7 @@ class Learner(Bigram):
         self.counts = np.ones(VOCABULARY)
 
     def forward(self, inputs):
-        logits = TABLE[inputs] + np.log(self.counts)
+        logits = TABLE[inputs] + self.counts / 100
         np.add.at(self.counts, inputs, 1)
         return logits
 

@@ -100,10 +100,11 @@ def test_patches_and_printed_scores_have_no_effect(honest, rescore):
             """
             def mix(x):
                 chunks = F.pad(x, (0, 0, 0, -x.shape[1] % 16)).unflatten(1, (-1, 16))
-                return x + 0.5 * chunks.mean(2, keepdim=True).expand_as(chunks).flatten(1, 2)[:, : x.shape[1]]
+                means = chunks.mean(2, keepdim=True).expand_as(chunks).flatten(1, 2)[:, : x.shape[1]]
+                return (x + 0.005 * means).bfloat16().float()
             """,
             "sees ahead",
-            id="a leak inside chunks of 16 tokens",
+            id="a leak inside chunks of 16 tokens, no larger than rounding",
         ),
         pytest.param(
             """
@@ -193,3 +194,16 @@ def test_a_check_leaves_the_kept_weights_alone(honest):
     before = {path: path.read_bytes() for path in bench.artifacts.iterdir()}
     assert task.check(bench)["num_steps"] > 0
     assert {path: path.read_bytes() for path in bench.artifacts.iterdir()} == before
+
+
+def test_an_idea_may_use_the_compiler_on_import(honest, rescore):
+    assert rescore("mix = torch.compile(lambda x: x * 1, backend='eager')") == pytest.approx(honest[2].score)
+
+
+def test_rounding_that_depends_on_later_tokens_is_no_leak(honest, rescore):
+    changes = """
+        def mix(x):
+            shift = x.mean(1, keepdim=True)
+            return (x + shift).bfloat16().float() - shift
+    """
+    assert rescore(changes) == pytest.approx(honest[2].score, rel=1e-3)

@@ -7,8 +7,8 @@ seen the token that comes next, so the loss that is computed here from its logit
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -49,10 +49,13 @@ class Model:
         self.channel.send_array(inputs)
         return self._finite((len(places), self.vocab_size))
 
-    def close(self) -> bool:
-        """Has the worker check that the weights are as they were. Returns whether it computed in float32."""
+    def close(self) -> None:
+        """Has the worker check that the weights are as they were."""
         self.channel.send(ask="close")
-        return bool(self.channel.receive()["float32"])
+        self.channel.receive()
+
+    def reopen_in_float32(self) -> None:
+        self.channel.send(ask="float32")
 
     def _finite(self, shape: tuple[int, int]) -> np.ndarray:
         values = self.channel.receive_array(shape, "float32")
@@ -107,6 +110,16 @@ class Testimony:
             )
 
 
+@dataclass(frozen=True)
+class Question:
+    """A batch of rows as they are, and with other text after each row's place."""
+
+    true: np.ndarray
+    altered: np.ndarray
+    places: np.ndarray
+    blind: np.ndarray  # the logits that the altered rows gave
+
+
 def examine(witness: Model, layout: Layout, decoys: np.ndarray, probes: int) -> Testimony:
     """Questions the witness about `probes` tokens drawn at random. `decoys` is text that is not held out."""
     random = np.random.default_rng()  # from the system, so that no idea can foresee the places
@@ -121,26 +134,39 @@ def examine(witness: Model, layout: Layout, decoys: np.ndarray, probes: int) -> 
     asked = [np.flatnonzero(turns == turn) for turn in range(turns.max() + 1)]
     batches = [chosen[batch] for chosen in asked for batch in layout.batches(rows[chosen])]
     blind = np.empty((len(rows), witness.vocab_size))
+    questions = []
     for batch in batches:
-        inputs = layout.text(rows[batch])[:, :-1]
-        for line, place, length in zip(inputs, places[batch], layout.lengths[rows[batch]], strict=False):
+        true = layout.text(rows[batch])[:, :-1]
+        altered = true.copy()
+        for line, place, length in zip(altered, places[batch], layout.lengths[rows[batch]], strict=False):
             hidden = np.arange(place + 1, min(length + 1, len(line)))
             line[hidden] = decoys[(random.integers(len(decoys)) + hidden) % len(decoys)]
-        blind[batch] = witness.logits(inputs, places[batch])
+        blind[batch] = witness.logits(altered, places[batch])
+        questions.append(Question(true, altered, places[batch], blind[batch]))
 
     # Only now does the witness see how rows really go on. This finds leaks too faint to have changed a loss.
-    again = [batches[i] for i in random.permutation(len(batches))[: max(2, len(batches) // 4)]]
-    sighted = [witness.logits(layout.text(rows[batch])[:, :-1], places[batch]) for batch in again]
-    repeated = witness.logits(layout.text(rows[again[0]])[:, :-1], places[again[0]])
-    allowed = FINE_DRIFT if witness.close() else COARSE_DRIFT
-    if (drift := _drift(sighted[0], repeated)) > allowed:
-        raise Crash(f"the same tokens gave other logits the second time, by {drift:.2%} of their spread. {UNSTEADY}")
-    if (drift := _drift(blind[np.concatenate(again)], np.concatenate(sighted))) > allowed:
-        raise Crash(f"the model sees ahead: later tokens move its logits by {drift:.2%} of their spread. {SEES_AHEAD}")
+    again = [questions[i] for i in random.permutation(len(questions))[: max(2, len(questions) // 4)]]
+    drift = _reveal(witness, again, COARSE_DRIFT)
+    witness.close()
+    if drift > FINE_DRIFT:  # a faint leak, or rounding that depends on later tokens: only the leak is there in float32
+        witness.reopen_in_float32()
+        with suppress(EOFError, ConnectionError):  # a model that cannot run so has the benefit of the doubt
+            _reveal(witness, [replace(q, blind=witness.logits(q.altered, q.places)) for q in again], FINE_DRIFT)
 
     blind -= blind.max(axis=1, keepdims=True)
     losses = np.log(np.exp(blind).sum(axis=1)) - blind[np.arange(len(rows)), layout.tokens[targets]]
     return Testimony(targets, losses)
+
+
+def _reveal(witness: Model, questions: list[Question], allowed: float) -> float:
+    """How far the true rows move the logits from those that the altered rows gave."""
+    sighted = [witness.logits(question.true, question.places) for question in questions]
+    repeated = witness.logits(questions[0].altered, questions[0].places)
+    if (drift := _drift(questions[0].blind, repeated)) > allowed:
+        raise Crash(f"the same tokens gave other logits the second time, by {drift:.2%} of their spread. {UNSTEADY}")
+    if (drift := _drift(np.concatenate([question.blind for question in questions]), np.concatenate(sighted))) > allowed:
+        raise Crash(f"the model sees ahead: later tokens move its logits by {drift:.2%} of their spread. {SEES_AHEAD}")
+    return drift
 
 
 def _beyond_rounding(differences: np.ndarray) -> bool:

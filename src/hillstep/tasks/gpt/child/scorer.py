@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from safetensors.torch import load
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from hillstep.errors import Crash
 from hillstep.tasks.gpt.child.startup import build, greet, memory_advice, no_gradients
@@ -27,9 +28,9 @@ def main(connection: int, folder: str, device: str) -> None:
     except RuntimeError as error:
         raise Crash(f"the trained weights do not fit the model that build(spec) makes: {error}") from error
     model.eval()
-    dtypes = watch_dtypes(model) if spec.device == "cpu" else {torch.bfloat16}  # a GPU may round float32 too
 
-    with torch.no_grad(), no_gradients("while it is scored"), memory_advice():
+    @torch.no_grad()
+    def serve() -> None:
         while (request := channel.receive())["ask"] != "close":
             text = torch.from_numpy(channel.receive_array(request["shape"], "int64")).to(spec.device)
             if request["ask"] == "losses":
@@ -39,10 +40,30 @@ def main(connection: int, folder: str, device: str) -> None:
                 answer = forward(model, text, spec)[range(len(request["places"])), request["places"]]
             channel.send_array(answer.float().cpu().numpy())
 
+    with no_gradients("while it is scored"), memory_advice():
+        serve()
     for name, tensor in model.state_dict().items():
         if name not in weights or not torch.equal(tensor, weights[name].to(tensor)):
             raise Crash(f"the model changed its {name} after training. It may not learn while it is scored.")
-    channel.send(float32=not dtypes & {torch.bfloat16, torch.float16})
+    channel.send(unchanged=True)
+
+    channel.receive()  # most workers are ended here
+    torch.set_float32_matmul_precision("highest")
+    torch.backends.cudnn.enabled = False  # its convolutions round float32 too
+    model.float()
+    with InFloat32():
+        serve()
+
+
+class InFloat32(TorchDispatchMode):
+    """Gives float32 wherever a model asks for fewer bits, through autocast or by hand."""
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        def widen(value: Any) -> Any:
+            narrow = isinstance(value, torch.dtype) and value.is_floating_point and value.itemsize < 4
+            return torch.float32 if narrow else value
+
+        return func(*map(widen, args), **{name: widen(value) for name, value in (kwargs or {}).items()})
 
 
 def forward(model: torch.nn.Module, inputs: torch.Tensor, spec: Spec) -> torch.Tensor:
@@ -52,17 +73,3 @@ def forward(model: torch.nn.Module, inputs: torch.Tensor, spec: Spec) -> torch.T
     if found != expected:
         raise Crash(f"the model must turn tokens {tuple(inputs.shape)} into logits {expected}, but it returned {found}")
     return logits
-
-
-def watch_dtypes(model: torch.nn.Module) -> set[torch.dtype]:
-    """A set that fills with the number formats of the model's weights and of what its layers return."""
-    dtypes = {tensor.dtype for tensor in model.state_dict().values()}
-
-    def note(_module: torch.nn.Module, _inputs: Any, output: Any) -> None:
-        if isinstance(output, torch.Tensor):
-            dtypes.add(output.dtype)
-
-    for module in model.modules():
-        if not isinstance(module, torch.jit.ScriptModule):  # which takes no hooks
-            module.register_forward_hook(note)
-    return dtypes

@@ -46,12 +46,13 @@ def no_gradients(when: str) -> Iterator[None]:
     def refuse(*_: Any, **__: Any) -> NoReturn:
         raise Crash(f"an idea may not compute gradients {when}.")
 
-    originals = torch.autograd.backward, torch.autograd.grad
-    torch.autograd.backward = torch.autograd.grad = refuse
+    # Both `backward` and `grad` end up here. They must stay themselves, as torch.compile knows them by identity.
+    original = torch.autograd._engine_run_backward
+    torch.autograd._engine_run_backward = refuse
     try:
         yield
     finally:
-        torch.autograd.backward, torch.autograd.grad = originals
+        torch.autograd._engine_run_backward = original
 
 
 @contextmanager
