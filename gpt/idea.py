@@ -25,18 +25,20 @@ DEVICE_BATCH = None  # tokens on the device at once: lower it to save memory, an
 
 WINDOWS = "L"  # repeats over the layers: L looks back LENGTH tokens, S half as far. The last layer is always L
 MEMORY = "010201"  # likewise: the layer looks up the last 1, 2 or 3 tokens in a table of its own; 0 has no table
-ROWS_PER_WIDTH = 256  # the size of a table of pairs or triples
-LOGIT_CAP = 15.0
 
-MATRIX_LR = 0.024
-EMBEDDING_LR = 0.28
-TOKEN_TABLE_LR = 0.24
-HASHED_TABLE_LR = 0.11
-HEAD_LR = 0.003
-GATE_LR = 0.02
-MOMENTUM = 0.93
-WEIGHT_DECAY = 0.22  # on the matrices; it falls to zero over the run
-COOLDOWN = 0.75  # the last share of the budget, over which the learning rates fall to almost nothing
+# The built-in researcher turns the knobs that say `tune`, within their ranges.
+ROWS_PER_WIDTH = 256  # tune: 32..512 log  # the size of a table of pairs or triples
+LOGIT_CAP = 15.0  # tune: 10..30
+
+MATRIX_LR = 0.024  # tune: 0.008..0.06 log
+EMBEDDING_LR = 0.28  # tune: 0.08..0.8 log
+TOKEN_TABLE_LR = 0.24  # tune: 0.06..0.8 log
+HASHED_TABLE_LR = 0.11  # tune: 0.03..0.4 log
+HEAD_LR = 0.003  # tune: 0.001..0.01 log
+GATE_LR = 0.02  # tune: 0.005..0.08 log
+MOMENTUM = 0.93  # tune: 0.85..0.97
+WEIGHT_DECAY = 0.22  # tune: 0.0..0.6  # on the matrices; it falls to zero over the run
+COOLDOWN = 0.75  # tune: 0.4..1.0  # the last share of the budget, over which the learning rates fall
 
 
 @dataclass(frozen=True)

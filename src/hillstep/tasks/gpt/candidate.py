@@ -53,7 +53,7 @@ class Trainee:
     def record(self) -> dict[str, Any]:
         return json.loads((self.artifacts / RECORD_FILE).read_text())
 
-    def glimpses(self) -> Iterator[Measurement]:
+    def glimpses(self, seed: int) -> Iterator[Measurement]:
         return iter(())
 
     def measure(self, seed: int) -> Measurement:

@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from hillstep.errors import Crash
+from hillstep.sandbox.crashes import Cheat
 from hillstep.tasks.gpt.channel import Channel
 from hillstep.tasks.gpt.layout import Layout
 from hillstep.tasks.gpt.settings import Spec
@@ -100,10 +101,10 @@ class Testimony:
 
     def confirm(self, claims: np.ndarray) -> None:
         if claims.min() < -1e-3:
-            raise Crash("the scoring process gave a loss below zero, so the idea has tampered with it")
+            raise Cheat("the scoring process gave a loss below zero, so the idea has tampered with it")
         gains = self.losses - claims[self.targets]
         if _beyond_rounding(gains):
-            raise Crash(
+            raise Cheat(
                 f"the model's losses change by {gains.mean():+.3g} nats on average, and by up to "
                 f"{np.abs(gains).max():.3g}, in a fresh process that is not shown the later tokens. "
                 f"It sees ahead, learns while it is scored, or tampers with the scoring. {SEES_AHEAD}"
@@ -165,7 +166,7 @@ def _reveal(witness: Model, questions: list[Question], allowed: float) -> float:
     if (drift := _drift(questions[0].blind, repeated)) > allowed:
         raise Crash(f"the same tokens gave other logits the second time, by {drift:.2%} of their spread. {UNSTEADY}")
     if (drift := _drift(np.concatenate([question.blind for question in questions]), np.concatenate(sighted))) > allowed:
-        raise Crash(f"the model sees ahead: later tokens move its logits by {drift:.2%} of their spread. {SEES_AHEAD}")
+        raise Cheat(f"the model sees ahead: later tokens move its logits by {drift:.2%} of their spread. {SEES_AHEAD}")
     return drift
 
 

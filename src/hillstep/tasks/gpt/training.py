@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from hillstep.errors import Crash
 from hillstep.files import staged
+from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks.gpt.corpus import Split
 from hillstep.tasks.gpt.settings import GPTSettings, Spec
 from hillstep.tasks.gpt.workers import Worker
@@ -76,7 +76,7 @@ def train(
     with os.fdopen(saved, "rb") as source:
         worker.end()  # before the file is read, so that nothing can go on improving it
         if settings.max_vram_gb and tally.peak_vram_mb > settings.max_vram_gb * 1024:
-            raise Crash(f"the idea used {tally.peak_vram_mb / 1024:.3g} GB on the GPU, more than gpt.max_vram_gb")
+            raise OverLimit(f"the idea used {tally.peak_vram_mb / 1024:.3g} GB on the GPU, more than gpt.max_vram_gb")
         with staged(weights) as draft, draft.open("wb") as target:
             shutil.copyfileobj(source, target, 1 << 24)
     return Training(elapsed, tally, curve)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hillstep.errors import Crash, UserError
 from hillstep.sandbox import Access, Limits, confined
+from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks import Bench
 from hillstep.tasks.gpt.channel import Channel
 
@@ -94,7 +95,7 @@ class Worker:
         try:
             yield self.channel
         except TimeoutError:
-            raise Crash(too_late) from None
+            raise OverLimit(too_late) from None
         except (EOFError, ConnectionError):
             self.child.wait()
             raise Crash("the idea ended its process before it had returned a result") from None

@@ -8,6 +8,7 @@ from safetensors.torch import load
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from hillstep.errors import Crash
+from hillstep.sandbox.crashes import Cheat
 from hillstep.tasks.gpt.child.startup import build, greet, memory_advice, no_gradients
 from hillstep.tasks.gpt.settings import Spec
 
@@ -44,7 +45,7 @@ def main(connection: int, folder: str, device: str) -> None:
         serve()
     for name, tensor in model.state_dict().items():
         if name not in weights or not torch.equal(tensor, weights[name].to(tensor)):
-            raise Crash(f"the model changed its {name} after training. It may not learn while it is scored.")
+            raise Cheat(f"the model changed its {name} after training. It may not learn while it is scored.")
     channel.send(unchanged=True)
 
     channel.receive()  # most workers are ended here

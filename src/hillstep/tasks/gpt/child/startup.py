@@ -10,6 +10,7 @@ import torch
 
 from hillstep.errors import Crash
 from hillstep.sandbox.child import load_idea
+from hillstep.sandbox.crashes import Cheat, OverLimit
 from hillstep.tasks.gpt.channel import Channel
 from hillstep.tasks.gpt.settings import Spec
 
@@ -44,7 +45,7 @@ def build(folder: str, spec: Spec) -> tuple[ModuleType, torch.nn.Module]:
 @contextmanager
 def no_gradients(when: str) -> Iterator[None]:
     def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise Crash(f"an idea may not compute gradients {when}.")
+        raise Cheat(f"an idea may not compute gradients {when}.")
 
     # Both `backward` and `grad` end up here. They must stay themselves, as torch.compile knows them by identity.
     original = torch.autograd._engine_run_backward
@@ -62,7 +63,7 @@ def memory_advice() -> Iterator[None]:
     except RuntimeError as error:
         if not any(sign in str(error) for sign in ("out of memory", "can't allocate memory")):
             raise
-        raise Crash(
+        raise OverLimit(
             f"the device ran out of memory, or reached gpt.max_vram_gb ({str(error)[:120]}...). "
             "Ask for fewer rows at a time and add up their gradients, or make the model smaller."
         ) from error
