@@ -53,11 +53,9 @@ def begin(run: Run, first_idea: Files) -> Path | None:
 def verify(selection: Selection, accept_upgrade: bool = False) -> Run:
     """The selected run, if nothing that decides its scores has changed."""
     run = selection.existing()
-    upgraded = run.state.harness.code != files.code_digest()
-    if conflict := selection.conflict(added_keys=not upgraded):  # a later hillstep may bring new settings
+    if conflict := selection.conflict():
         raise UserError(conflict)
-    run.setup = selection.setup
-    if upgraded and accept_upgrade:
+    if accept_upgrade and run.state.harness.code != files.code_digest():
         run.append(Upgraded(harness=seal.harness()))
         adopt(run)
     run.seal.verify(run.task, run.config, run.root)

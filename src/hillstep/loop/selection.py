@@ -22,15 +22,17 @@ class Selection:
     run: Run | None  # None where that starts a new run
     name: str | None = None  # as the user gave it
 
-    def frozen_changes(self, added_keys: bool = True) -> list[str]:
-        old = config.frozen(self.run.state.setup.config) if self.run else {}
-        new = config.frozen(self.setup.config)
-        keys = old.keys() | new.keys() if old and added_keys else old.keys() & new.keys()
+    def frozen_changes(self) -> list[str]:
+        if self.run is None:
+            return []
+        old, new = config.frozen(self.run.state.setup.config), config.frozen(self.setup.config)
+        upgraded = self.run.state.harness.code != files.code_digest()  # a later hillstep may bring new settings
+        keys = old.keys() & new.keys() if upgraded else old.keys() | new.keys()
         return [f"{key} ({old.get(key)} → {new.get(key)})" for key in sorted(keys) if old.get(key) != new.get(key)]
 
-    def conflict(self, added_keys: bool = True) -> str | None:
+    def conflict(self) -> str | None:
         """Why the run cannot go on under this setup, if it cannot."""
-        if not (self.run and (changes := self.frozen_changes(added_keys))):
+        if not (self.run and (changes := self.frozen_changes())):
             return None
         return (
             f"Run {self.run.name} began with other settings: {', '.join(changes)}. Its scores would not compare. "
