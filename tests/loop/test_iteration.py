@@ -106,6 +106,7 @@ def test_a_crash_can_be_mended_or_retried(toy):
     toy.write("idea/idea.py", scoring(5))
     mended = toy.json("train")
     assert (mended["status"], mended["title"], mended["parent"]) == ("keep", "slip", 2)
+    assert "The change from trial 1:" in toy("show", "4").stdout
 
 
 def test_a_crashed_baseline_stays_to_be_mended(fresh):

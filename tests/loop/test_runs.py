@@ -62,6 +62,31 @@ def test_new_can_begin_from_another_runs_best(toy):
     assert "cannot name a run" in toy.refused("new", "../outside")
 
 
+def test_new_follows_the_file_and_not_the_run_that_was_last_visited(toy):
+    toy.write("run_info.yaml", TOY_RUN_INFO + "task: {name: mine}")
+    toy("train")
+    toy.train("back", scoring(5), "run.name=toy")
+    assert toy.json("new")["run"] == "mine-2"
+    assert toy.json("new", "--from", "toy")["run"] == "toy-2"
+
+
+def test_new_keeps_the_problems_overrides_but_not_the_limits(fresh):
+    fresh("train", "toy.flavour=sweet", "autoresearch.max_iterations=1")
+    assert fresh.json("new")["overrides"] == "toy.flavour=sweet"
+
+
+def test_the_brief_of_an_earlier_run_says_to_bring_its_best_back(toy):
+    toy.train("better", scoring(5))
+    toy("new")
+    assert "restore best run.name=toy`" in toy("brief", "run.name=toy").stdout
+    toy("restore", "best", "run.name=toy")
+    assert "restore best" not in toy("brief").stdout
+
+
+def test_a_run_name_in_the_wrong_case_starts_nothing(toy):
+    assert "Did you mean 'toy'" in toy.refused("train", "run.name=Toy")
+
+
 def test_changed_data_is_refused_by_name(toy):
     toy.idea("better", scoring(5))
     toy.write("data.txt", "dat")

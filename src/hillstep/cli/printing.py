@@ -103,7 +103,9 @@ def table_row(trial: Trial) -> str:
     score = "" if verdict.score is None else f"{'~' * verdict.estimated}{verdict.score:#.5g}"
     ending = {"simpler": "simpler", "same": "no change", "leak": "a leak", "guard": "blocked by a guard"}
     remark = one_line(verdict.reason, 60) if verdict.status == "crash" else ending.get(verdict.ground)
-    remark = remark or (None if verdict.gain is None else f"{verdict.gain:+.1%}")
+    remark = remark or (
+        None if verdict.gain is None else f"{abs(verdict.gain):.1%} {'worse' if verdict.gain < 0 else 'better'}"
+    )
     title = one_line(trial.idea.title, 64) + (f" ({remark})" if remark else "")
     return _row(str(trial.number), verdict.status, score, str(verdict.size or ""), title)
 

@@ -38,7 +38,7 @@ def publish(args: Namespace) -> Output:
         "branch": made.name,
         "repository": shown(made.repository.top) if made.repository.top != args.root else None,
         "base": made.base and made.base[:12],
-        "trials": ", ".join(map(str, data["trials"])),
+        "commits": ", ".join(f"trial {number}" for number in data["trials"]),
         "gain": f"{gain:.2%} of the baseline's {run.state.goal.score}",
         "description": shown(description),
         "pushed": f"to {args.remote}" if args.push else "no",

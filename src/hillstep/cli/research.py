@@ -35,10 +35,8 @@ def train(args: Namespace) -> Output:
             return _verdict(selection.run, trial)
         run, standing = _open(selection, args)
         if (decision := run.decision(args.after_test)).stop:
-            raise Stopped(
-                f"Run {run.name} has stopped: {decision.reason}. End it with `hillstep test` and `hillstep report`, "
-                "change the stop rule to go on, or start another run with `hillstep new`."
-            )
+            ways = "" if run.state.tests else "End it with `hillstep test`, or change the stop rule to go on. "
+            raise Stopped(f"Run {run.name} has stopped: {decision.reason}. {ways}`hillstep new` starts another run.")
         files = idea.with_hypothesis(standing, args.message) if args.message is not None else standing
         notes = iteration.admit(run, files, args.again)
         if selection.run is None:
@@ -72,6 +70,8 @@ def run(args: Namespace) -> Output:
             idea.checked_notes(standing, run.editable.prefix)
             _begin(run, standing)
         beginning.adopt(run)
+        if run.state.best:
+            working.put_back_best(run, run.state.best)  # another run may have used the folder since
         so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
         print(f"run: {run.name}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
         driver = Driver(run, team, args.after_test)

@@ -7,7 +7,7 @@ from hillstep import config, workspace
 from hillstep.cli.printing import Output, block, note, shown
 from hillstep.errors import UserError, suggest
 from hillstep.loop import beginning, iteration, working
-from hillstep.loop.selection import Selection, named_run, select
+from hillstep.loop.selection import current, named_run, select, select_anew
 from hillstep.loop.worker import make_task
 from hillstep.text import one_line
 
@@ -36,7 +36,7 @@ def init(args: Namespace) -> Output:
         advice = "There, `hillstep run` runs the demo. For your own data, edit run_info.yaml first."
     values = {
         "workspace": str(root),
-        "written": f"{len(written)} files",
+        "written": ", ".join(sorted({name.partition("/")[0] for name in written})) or "nothing",
         "left as they were": ", ".join(present) or None,
     }
     return Output({"workspace": str(root), "written": written, "present": present}, f"{block(values)}\n{advice}")
@@ -52,10 +52,9 @@ def prepare(args: Namespace) -> Output:
 
 def new(args: Namespace) -> Output:
     with workspace.lock(args.root):
-        selection = select(args.root, args.overrides)
-        if selection.run:
-            iteration.recover(selection.run, note)
-        run = beginning.draft(Selection(args.root, selection.setup, None, args.word or selection.name))
+        if earlier := current(args.root):
+            iteration.recover(earlier, note)
+        run = beginning.draft(select_anew(args.root, args.overrides, args.word, like=args.source))
         if args.source:
             source = named_run(args.root, args.source)
             if source.task.editable != run.task.editable:
@@ -71,6 +70,7 @@ def new(args: Namespace) -> Output:
         saved = beginning.begin(run, first_idea)
     data = {
         "run": run.name,
+        "task": run.description,
         "overrides": " ".join(run.setup.overrides) or None,
         "idea": shown(run.working),
         "untried edits saved in": saved and shown(saved),

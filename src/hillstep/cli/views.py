@@ -77,7 +77,10 @@ def show(args: Namespace) -> Output:
     run = select(args.root, args.overrides).existing()
     trial = run.trial(args.word)
     files = {name: content.decode(errors="replace") for name, content in run.history.read(trial.idea.commit).items()}
-    if parent := run.state.by_number.get(trial.idea.parent or 0):
+    parent = run.state.by_number.get(trial.idea.parent or 0)
+    while parent and parent.verdict.status == "crash":  # a repair is shown with the change that it mended
+        parent = run.state.by_number.get(parent.idea.parent or 0)
+    if parent:
         heading, code = (
             f"The change from trial {parent.number}:",
             run.history.diff(parent.idea.commit, trial.idea.commit),

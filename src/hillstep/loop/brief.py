@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hillstep import settings
-from hillstep.loop import idea
+from hillstep.loop import idea, working
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
 from hillstep.loop.stopping import trials_since_keep
@@ -18,7 +18,9 @@ def brief(run: Run, driven: bool = False) -> str:
     """An agent that is `driven` by hillstep runs no commands, and takes no part in stopping."""
     decision, best = run.decision(), run.state.best
     ending = "" if driven else f"\n{one_line(decision.reason, 300)}.\n{decision.word}"
-    ending = f"\n\n## Next\n{_advice(run)}{ending}"
+    elsewhere = not driven and working.holds_another(run)
+    first = f"The files hold another idea now, so first: `hillstep restore best run.name={run.name}`. " * elsewhere
+    ending = f"\n\n## Next\n{first}{_advice(run)}{ending}"
     notes = idea.Notes.parse(run.history.read_each([best.idea.commit], idea.NOTES)[0] if best else b"")
     source = f"the code is in {NEAR_MISS_FOLDER}/N/" if driven else "`hillstep show N` gives the code"
     room = MAX_BYTES - len(ending.encode()) - 1

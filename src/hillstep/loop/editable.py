@@ -11,7 +11,11 @@ from hillstep.tasks import InFolder, InTree, Task
 _AS_IT_STOOD = Notes(
     "The files as they stood",
     dict(
-        zip(idea.SECTIONS, ("Nothing has been tried yet.", "This is the baseline.", "No change.", "None."), strict=True)
+        zip(
+            idea.SECTIONS,
+            ("See the scorer and the trials so far.", "This is the baseline.", "No change.", "None."),
+            strict=True,
+        )
     ),
 )
 

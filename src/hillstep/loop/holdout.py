@@ -42,7 +42,10 @@ def open_test(run: Run, name: str | None = None, reopen: bool = False, output: P
 
 def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
     if split is None:
-        raise NoTestSplit("There is no test split yet. Name one in the config, put its files there, then try again.")
+        raise NoTestSplit(
+            "There is no test split yet. Put its files where the config names them, then try again. If the config "
+            f"names none (such as data.test_file or command.test), add one, then `hillstep new --from {run.name}`."
+        )
     openings = [(each.name, t) for each in Run.all(run.root) for t in each.state.tests if t.split == split]
     earlier = [(run.name, t) for t in run.state.tests] or ([] if run.task.demo else openings)
     if earlier and not reopen:

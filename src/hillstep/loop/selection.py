@@ -46,17 +46,19 @@ class Selection:
         return self.run
 
     def new_name(self) -> str:
+        taken = {path.parent.name.casefold(): path.parent.name for path in self.root.glob(f"runs/*/{JOURNAL}")}
         if self.name:
+            if (twin := taken.get(self.name.casefold(), self.name)) != self.name:
+                raise UserError(f"There is no run '{self.name}'. Did you mean '{twin}'?")
             return checked_name(self.name)
         stem = re.sub(r"[^\w-]+", "_", task_name(self.root, self.setup.config)).strip("_-")[:60] or "run"
-        taken = {path.parent.name.casefold() for path in self.root.glob(f"runs/*/{JOURNAL}")}
         names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
         return next(name for name in names if name.casefold() not in taken)
 
 
 def select(root: Path, overrides: Sequence[str]) -> Selection:
     """The current run, unless `run.name` picks another or the task has changed."""
-    named = next((o.partition("=")[2] for o in reversed(overrides) if override_key(o) == "run.name"), None)
+    named = _named(overrides)
     overrides = [override for override in overrides if override_key(override) != "run.name"]
     run = Run.open(root, checked_name(named)) if named else current(root)
     sources = config.sources_digest(root)
@@ -64,16 +66,15 @@ def select(root: Path, overrides: Sequence[str]) -> Selection:
         return Selection(root, run.setup, run, named)
     run_info = config.read_run_info(root)
 
-    def compose(run_info: Config, overrides: Sequence[str]) -> Setup:
-        return Setup(config.compose(root, run_info, overrides), run_info, list(overrides), sources)
-
     def file_has_moved_on(run: Run) -> bool:
         then = run.setup.run_info
-        return then != run_info and len({_identity(root, compose(each, ())) for each in (then, run_info)}) > 1
+        return (
+            then != run_info and len({_identity(root, config.compose(root, each, ())) for each in (then, run_info)}) > 1
+        )
 
     def continued(run: Run, moved_on: bool) -> Selection:
         basis = run.setup.run_info if moved_on else run_info
-        return Selection(root, compose(basis, _carried(run.setup, basis, overrides)), run, named)
+        return Selection(root, _compose(root, basis, _carried(run.setup, basis, overrides)), run, named)
 
     if run:
         moved_on = file_has_moved_on(run)
@@ -81,15 +82,36 @@ def select(root: Path, overrides: Sequence[str]) -> Selection:
             return _settled(continued(run, moved_on))
         if not (moved_on and run.setup.sources != sources) and not _picks_another_task(run, overrides):
             selection = continued(run, moved_on)
-            if _identity(root, selection.setup) == _identity(root, run.setup):
+            if _identity(root, selection.setup.config) == _identity(root, run.config):
                 return _settled(selection)
-    setup = compose(run_info, overrides)
+    setup = _compose(root, run_info, overrides)
     if name := named or setup.config["run"]["name"]:
         run = Run.open(root, checked_name(name))
     else:
-        wanted = _identity(root, setup)[:2]
-        run = next((run for run in reversed(Run.all(root)) if _identity(root, run.setup)[:2] == wanted), None)
+        wanted = _identity(root, setup.config)[:2]
+        run = next((run for run in reversed(Run.all(root)) if _identity(root, run.config)[:2] == wanted), None)
     return _settled(continued(run, False)) if run else Selection(root, setup, None, name)
+
+
+def select_anew(root: Path, overrides: Sequence[str], name: str | None, like: str | None = None) -> Selection:
+    """A further run: of the run that it is `like`, or of the problem in run_info.yaml, or else of the current run.
+
+    So a problem that only the command line names carries over. Limits and agents, which were for one run, do not.
+    """
+    name = name or _named(overrides)
+    overrides = [override for override in overrides if override_key(override) != "run.name"]
+    model = named_run(root, like) if like else current(root)
+    if model and not like:
+        from_file = config.compose(root, config.read_run_info(root), ())
+        names_a_problem = from_file["task"]["name"] or not make_task(from_file, root).demo
+        if names_a_problem and _identity(root, from_file)[:2] != _identity(root, model.config)[:2]:
+            model = None
+    if model and not _picks_another_task(model, overrides):
+        setup = select(root, [*overrides, f"run.name={model.name}"]).setup
+        if like or _identity(root, setup.config) == _identity(root, model.config):
+            kept = [o for o in setup.overrides if o in overrides or config.frozen({override_key(o): None})]
+            return Selection(root, _compose(root, setup.run_info, kept), None, name)
+    return Selection(root, _compose(root, config.read_run_info(root), overrides), None, name)
 
 
 def current(root: Path) -> Run | None:
@@ -127,8 +149,16 @@ def _settled(selection: Selection) -> Selection:
     return selection
 
 
-def _identity(root: Path, setup: Setup) -> tuple[str, str, str | None]:
-    return setup.config["task"]["_target_"], task_name(root, setup.config), setup.config["run"]["name"]
+def _named(overrides: Sequence[str]) -> str | None:
+    return next((o.partition("=")[2] for o in reversed(overrides) if override_key(o) == "run.name"), None)
+
+
+def _compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Setup:
+    return Setup(config.compose(root, run_info, overrides), run_info, list(overrides), config.sources_digest(root))
+
+
+def _identity(root: Path, settings: Config) -> tuple[str, str, str | None]:
+    return settings["task"]["_target_"], task_name(root, settings), settings["run"]["name"]
 
 
 def _picks_another_task(run: Run, overrides: Sequence[str]) -> bool:

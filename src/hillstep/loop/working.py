@@ -28,6 +28,15 @@ def has_untried_edits(run: Run, standing: Files) -> bool:
     return idea.code_digest(standing) != run.trial().idea.code
 
 
+def holds_another(run: Run) -> bool:
+    """Whether the folder holds an unedited idea that is not the one to build on, as after work on another run."""
+    state, standing = run.state, run.standing()
+    start = state.by_number.get(state.restored or 0) or state.best
+    if start is None or state.in_flight or idea.files_digest(standing) == start.idea.files:
+        return False
+    return is_recorded(run, standing) or standing == run.editable.shipped() or merely_left(run, standing)
+
+
 def is_recorded(run: Run, standing: Files) -> bool:
     digest = idea.files_digest(standing)
     return any(trial.idea.files == digest for trial in run.state.trials)

@@ -76,7 +76,7 @@ def describe(error: BaseException) -> str:
     notes = list(getattr(error, "__notes__", []))
     if isinstance(error, OSError) and "Permission denied" in str(error):
         notes.append("Ideas may not read the data or the workspace, nor write outside their working directory.")
-    return " ".join([f"{type(error).__name__}: {str(error)[:500]}{place}", *notes])
+    return ". ".join([f"{type(error).__name__}: {str(error)[:500]}{place}", *notes])
 
 
 def load_idea(folder: str) -> ModuleType:
