@@ -66,6 +66,7 @@ def test_plain_pymatgen_and_matminer_code_works(lab):
 
         def featurize(compositions):
             fractions = ElementFraction()
+            assert fractions.n_jobs == 1
             frame = pd.DataFrame(fractions.featurize_many(compositions, pbar=False), columns=fractions.feature_labels())
             return frame.assign(weight=[float(c.weight) / c.num_atoms for c in compositions])
     """

@@ -1,5 +1,6 @@
 """Inside the sandbox: call the idea's `featurize` and save what it returns as plain arrays."""
 
+import multiprocessing
 import time
 from typing import Any
 
@@ -12,6 +13,9 @@ SEARCH_SECONDS = 3  # for the formula on which an idea raises
 
 
 def main(idea: str, inputs: str, max_features: int) -> None:
+    # matminer's `featurize_many` starts a process for every ten rows unless it sees a single core. Where processes are
+    # not forked (macOS, Python 3.14), each imports matminer again, and seconds of work take many minutes.
+    multiprocessing.cpu_count = lambda: 1
     with np.load(inputs) as arrays:
         compositions, sample = Compositions(arrays["numbers"], arrays["amounts"]), arrays["sample"]
     results: dict[str, Any] = {}

@@ -50,7 +50,7 @@ class Model:
         if "n_jobs" not in self.parameters and self.is_trees:
             _set_every(estimator, "n_jobs", -1)
         try:
-            with warnings.catch_warnings(action="ignore"), self._threads():
+            with warnings.catch_warnings(action="ignore", record=True), self._threads():
                 # Trees read a column at a time, in single precision.
                 estimator.fit(np.asfortranarray(features, np.float32) if self.is_trees else features, target)
         except (ValueError, ArithmeticError) as error:
