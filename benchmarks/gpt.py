@@ -5,6 +5,7 @@
     python benchmarks/gpt.py cpu DATA        30 s of the shipped idea against 120 s of the transformers GPT-2
 
 DATA holds `novels/{train,validation}.parquet` and `folk_tales.parquet`. No test split is read.
+The `cpu` comparison needs `uv sync --all-extras --group benchmarks`.
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Magpie descriptors from formula strings: hillstep against matminer, on one core each.
 
-    python benchmarks/magpie.py DATA_FOLDER    # holds materials/matbench_expt_gap.csv
+    python benchmarks/magpie.py DATA_FOLDER    # holds matbench_expt_gap.csv
 
 Both sides parse every formula. Imports and element tables are loaded beforehand.
 """
@@ -34,7 +34,7 @@ def fastest(featurize: Callable[[list[str]], np.ndarray], formulas: list[str]) -
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    with (parser.parse_args().data / "materials" / "matbench_expt_gap.csv").open(encoding="utf-8") as file:
+    with (parser.parse_args().data / "matbench_expt_gap.csv").open(encoding="utf-8") as file:
         formulas = [row["composition"] for row in csv.DictReader(file)]
 
     preset = ElementProperty.from_preset("magpie", impute_nan=True)
