@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from hillstep.loop.judge import SEEDS_PER_RUN, SEEDS_PER_TRIAL
+from hillstep.loop import judge
 from hillstep.loop.state import Trial
 from hillstep.tasks.tables.candidate import TableCandidate
 
@@ -12,7 +12,7 @@ from hillstep.tasks.tables.candidate import TableCandidate
 def measured_seeds(best: Trial, seed: int) -> list[int]:
     """The seeds that every keep was measured on: the run's first, and its own first unless it is the baseline."""
     owners = [0] if best.verdict.against is None else [0, best.number]
-    return [(seed * SEEDS_PER_RUN + owner * SEEDS_PER_TRIAL) % 2**31 for owner in owners]
+    return [judge.seeds(seed, owner)[0] for owner in owners]
 
 
 def out_of_fold(best: TableCandidate, seeds: Collection[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
