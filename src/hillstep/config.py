@@ -80,6 +80,12 @@ def frozen(config: Config) -> dict[str, Any]:
     return {key: value for key, value in flatten(config) if not f"{key}.".startswith(changeable)}
 
 
+def take_override(overrides: Sequence[str], key: str) -> tuple[str | None, list[str]]:
+    """The last value that these give to a key, if any, and the overrides of all other keys."""
+    values = [override.partition("=")[2] for override in overrides if override_key(override) == key]
+    return values[-1] if values else None, [override for override in overrides if override_key(override) != key]
+
+
 def override_key(override: str) -> str:
     return override.partition("=")[0].lstrip("+~").strip()
 

@@ -14,12 +14,11 @@ from hillstep.text import one_line
 
 def init(args: Namespace) -> Output:
     root = Path(args.word or ".").expanduser().resolve()
-    picks = [override.partition("=")[2] for override in args.overrides if config.override_key(override) == "task"]
-    overrides = [override for override in args.overrides if config.override_key(override) != "task"]
+    pick, overrides = config.take_override(args.overrides, "task")
     tasks = config.task_classes(workspace.template())
-    if picks and picks[-1] not in tasks:
-        raise UserError(f"There is no task '{picks[-1]}'. {suggest(picks[-1], tasks)}")
-    if picks and not (task := tasks[picks[-1]]).editable:
+    if pick is not None and pick not in tasks:
+        raise UserError(f"There is no task '{pick}'. {suggest(pick, tasks)}")
+    if pick is not None and not (task := tasks[pick]).editable:
         if overrides:  # a slip is refused before it is written into the file
             config.compose(workspace.template(), {}, args.overrides)
         written, present = workspace.init_in_tree(root, config.with_overrides(task.run_info, overrides))
@@ -27,8 +26,8 @@ def init(args: Namespace) -> Output:
             "Look over run_info.yaml. Then `hillstep train` scores the baseline, and `hillstep run agent=NAME` goes on."
         )
         if workspace.RUN_INFO in present:
-            pick = f"defaults: [{{task: {picks[-1]}}}, _self_]"
-            advice = f"run_info.yaml was there, so no setting was written. Put `{pick}` and your settings in it."
+            line = f"defaults: [{{task: {pick}}}, _self_]"
+            advice = f"run_info.yaml was there, so no setting was written. Put `{line}` and your settings in it."
     else:
         written, present = workspace.init(
             root, {task.editable: task.starter for task in tasks.values() if task.editable}

@@ -58,8 +58,7 @@ class Selection:
 
 def select(root: Path, overrides: Sequence[str]) -> Selection:
     """The current run, unless `run.name` picks another or the task has changed."""
-    named = _named(overrides)
-    overrides = [override for override in overrides if override_key(override) != "run.name"]
+    named, overrides = config.take_override(overrides, "run.name")
     run = Run.open(root, checked_name(named)) if named else current(root)
     sources = config.sources_digest(root)
     if run and not overrides and run.setup.sources == sources:
@@ -98,8 +97,8 @@ def select_anew(root: Path, overrides: Sequence[str], name: str | None, like: st
 
     So a problem that only the command line names carries over. Limits and agents, which were for one run, do not.
     """
-    name = name or _named(overrides)
-    overrides = [override for override in overrides if override_key(override) != "run.name"]
+    named, overrides = config.take_override(overrides, "run.name")
+    name = name or named
     model = named_run(root, like) if like else current(root)
     if model and not like:
         from_file = config.compose(root, config.read_run_info(root), ())
@@ -149,10 +148,6 @@ def _settled(selection: Selection) -> Selection:
     return selection
 
 
-def _named(overrides: Sequence[str]) -> str | None:
-    return next((o.partition("=")[2] for o in reversed(overrides) if override_key(o) == "run.name"), None)
-
-
 def _compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Setup:
     return Setup(config.compose(root, run_info, overrides), run_info, list(overrides), config.sources_digest(root))
 
@@ -162,8 +157,8 @@ def _identity(root: Path, settings: Config) -> tuple[str, str, str | None]:
 
 
 def _picks_another_task(run: Run, overrides: Sequence[str]) -> bool:
-    picks = [override.partition("=")[2] for override in overrides if override_key(override) == "task"]
-    return bool(picks) and config.task_class(run.root, picks[-1]) is not type(run.task)
+    pick, _ = config.take_override(overrides, "task")
+    return pick is not None and config.task_class(run.root, pick) is not type(run.task)
 
 
 def _carried(setup: Setup, run_info: Config, overrides: Sequence[str]) -> list[str]:
