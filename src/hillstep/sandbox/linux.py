@@ -57,6 +57,11 @@ def landlock_version() -> int:
         return 0
 
 
+def confinement() -> str:
+    """What a child gets on this machine, as a trial records it."""
+    return "landlock" if landlock_version() else "portable"
+
+
 def landlock(read: Sequence[Path], write: Sequence[Path], deny: Sequence[Path], network: bool = False) -> None:
     """Confines this process and all that it starts, for good."""
     version = landlock_version()

@@ -135,7 +135,7 @@ def main() -> None:
     usage = {
         "seconds": time.monotonic() - started,
         "peak_memory_mb": peak / 2**20,
-        "confinement": "landlock" if linux.landlock_version() else "portable",
+        "confinement": linux.confinement(),
     }
     if failure:  # the caller may be dead, and wants nothing from the folder anyway
         remove(scratch)

@@ -134,7 +134,7 @@ class Trainee:
         times = {"training_seconds": 0.0, "scoring_seconds": ended - trained, "total_seconds": ended - began}
         details: dict[str, Any] = {name: round(value, 2) for name, value in times.items()}
         details |= training.describe(result, spec, trainer.device_name)
-        details["confinement"] = "landlock" if linux.landlock_version() else "portable"
+        details["confinement"] = linux.confinement()
         return claims, details
 
     def _score(

@@ -66,7 +66,7 @@ class Featurizer:
             raise
         details = {
             "featurize_seconds": round(time.monotonic() - started, 2),
-            "confinement": "landlock" if linux.landlock_version() else "portable",
+            "confinement": linux.confinement(),
         }
         return replace(tables["all"], values=tables["all"].values[np.argsort(order)], details=details)
 
