@@ -11,10 +11,6 @@ from hillstep.loop.state import Trial
 from hillstep.tasks import Measurement
 
 
-class NoTestSplit(UserError):
-    pass
-
-
 @dataclass(frozen=True)
 class Result:
     trial: Trial
@@ -42,7 +38,7 @@ def open_test(run: Run, name: str | None = None, reopen: bool = False, output: P
 
 def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
     if split is None:
-        raise NoTestSplit(
+        raise UserError(
             "There is no test split yet. Put its files where the config names them, then try again. If the config "
             f"names none (such as data.test_file or command.test), add one, then `hillstep new --from {run.name}`."
         )

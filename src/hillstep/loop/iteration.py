@@ -24,10 +24,6 @@ RESEARCHER = "researcher"
 ATTEMPTS = 2  # a worker that is lost is started again, and that is no verdict on the idea
 
 
-class WorkerLost(OSError):
-    pass
-
-
 def admit(run: Run, new: Files, again: bool = False) -> Notes:
     """Refuses an idea that is not worth an iteration. It changes nothing."""
     state, prefix = run.state, run.editable.prefix
@@ -151,7 +147,7 @@ def _evaluate(run: Run, number: int) -> Verdict:
         error: Exception = UserError(refusal.read_text("utf-8"))
     else:
         output = (job / launchers.WORKER_LOG).read_text("utf-8", "replace")[-2000:]
-        error = WorkerLost(f"The worker for trial {number} died twice, perhaps for lack of memory or disk.\n{output}")
+        error = OSError(f"The worker for trial {number} died twice, perhaps for lack of memory or disk.\n{output}")
     _cancel(run, number)
     raise error
 
