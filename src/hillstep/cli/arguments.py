@@ -31,6 +31,11 @@ COMMANDS = {
         "One iteration on the idea as it stands. The first is the baseline.",
         ("message", "check", "again", "after_test", "accept_upgrade"),
     ),
+    "prune": Command(
+        "pruning",
+        "Try, as one iteration, the smallest set of the best idea's features that is no worse.",
+        ("after_test", "accept_upgrade"),
+    ),
     "status": Command("views", "Where the run stands, and why. The last line is CONTINUE or STOP.", ("quiet",)),
     "brief": Command("views", "All that a fresh researcher needs for the next idea."),
     "show": Command("views", "One trial: its verdict, hypothesis and change.", word="[TRIAL]"),

@@ -58,6 +58,7 @@ def run(args: Namespace) -> Output:
     from hillstep.agents.driver import Driver
     from hillstep.agents.team import make_team
     from hillstep.cli.live import watch
+    from hillstep.report.refresh import refreshing
 
     progress = sys.stderr if args.json else sys.stdout
     with workspace.lock(args.root):
@@ -75,7 +76,8 @@ def run(args: Namespace) -> Output:
         so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
         print(f"run: {run.name}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
         driver = Driver(run, team, args.after_test)
-        watch(run, driver.drive(), progress, name_authors=len(team.agents) > 1)
+        with refreshing(run):
+            watch(run, driver.drive(), progress, name_authors=len(team.agents) > 1)
         print(file=progress)
         return _conclude(run, args, driver.troubles)
 

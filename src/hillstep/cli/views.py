@@ -14,7 +14,7 @@ from hillstep.cli.printing import (
     table_row,
     verdict_block,
 )
-from hillstep.loop import beginning, idea, iteration
+from hillstep.loop import beginning, findings, idea, iteration
 from hillstep.loop.brief import brief as write_brief
 from hillstep.loop.run import Run
 from hillstep.loop.selection import select
@@ -87,5 +87,7 @@ def show(args: Namespace) -> Output:
         )
     else:
         heading, code = ("idea.py:", files["idea.py"]) if "idea.py" in files else ("Its files:", "\n".join(files))
-    text = "\n\n".join([verdict_block(run, trial), printable(files[idea.NOTES]).strip(), heading, printable(code)])
-    return Output({"run": run.name, **trial.as_dict(), "files": files, "diff": code if parent else None}, text.rstrip())
+    found, told = findings.for_show(run, trial)
+    parts = [verdict_block(run, trial), printable(files[idea.NOTES]).strip(), told, heading, printable(code)]
+    data = {"run": run.name, **trial.as_dict(), "findings": found, "files": files, "diff": code if parent else None}
+    return Output(data, "\n\n".join(filter(None, parts)).rstrip())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hillstep import settings
-from hillstep.loop import idea, working
+from hillstep.loop import findings, idea, working
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
 from hillstep.loop.stopping import trials_since_keep
@@ -56,6 +56,7 @@ def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
             one_line(notes.sections.get(idea.HYPOTHESIS, ""), 60 * entries),
         ]
         sections["## Parts of the score"] = _parts(state, best, 100 * entries) if goal.parts else []
+        sections |= findings.for_brief(run, entries)
     lost = [trial for trial in state.trials if not trial.kept]
     near = near_misses(state)[-entries:]
     recent = [trial for trial in lost[-entries:] if trial not in near]

@@ -122,6 +122,7 @@ class Tested(Event):
     opening: int  # 1 the first time that any run in the workspace opened this split
     trials_before: int  # how many trials the run had by then
     details: dict[str, Any] = field(default_factory=dict)
+    estimates: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Estimate`
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,6 +91,8 @@ def finish(run: Run, number: int) -> Trial:
     if number in run.state.in_flight:
         run.append(Recorded(trial=number, verdict=_evaluate(run, number)))  # the commit point
     trial = run.state.by_number[number]
+    if (found := _job(run, number) / worker.FINDINGS).exists():
+        files.write(run.findings(number), found.read_bytes())
     working.put_back_best(run, trial)
     if run.state.best:
         run.history.point("refs/heads/main", run.state.best.idea.commit)

@@ -99,6 +99,9 @@ class Run:
     def log(self, trial: int) -> Path:
         return self.folder / "logs" / f"{trial}.log"
 
+    def findings(self, trial: int) -> Path:
+        return self.folder / "findings" / f"{trial}.json"
+
     def artifacts(self, trial: int) -> Path:
         return self.folder / "artifacts" / str(trial)
 

@@ -18,7 +18,7 @@ from hillstep.tasks import Bench, Candidate, Task
 from hillstep.text import one_line
 
 ENTRY = f"{__name__}:evaluate"
-JOB, VERDICT, REFUSAL = "job.json", "verdict.json", "refusal.txt"
+JOB, VERDICT, FINDINGS, REFUSAL = "job.json", "verdict.json", "findings.json", "refusal.txt"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def evaluate(folder: Path) -> None:
     try:
         seal.verify(make_task(job.config, root), job.config, root)
         try:
-            verdict = _judge(job)
+            verdict = _judge(job, folder / FINDINGS)
         except Crash as crash:
             verdict = Verdict("crash", crashes.ground(crash), one_line(str(crash)), against=job.best)
         seal.verify(make_task(job.config, root), job.config, root)
@@ -64,7 +64,8 @@ def evaluate(folder: Path) -> None:
     files.write(folder / VERDICT, json.dumps(dataclasses.asdict(verdict)))
 
 
-def _judge(job: Job) -> Verdict:
+def _judge(job: Job, findings: Path) -> Verdict:
+    from hillstep.loop import explaining
     from hillstep.loop.judge import Contest, Rival, judge
 
     task = make_task(job.config, Path(job.root))
@@ -92,4 +93,7 @@ def _judge(job: Job) -> Verdict:
         return verdict
     shell = getattr(candidate, "shell", None) or guards.beside_idea(task, bench, job.config, Path(job.root))
     # On the run's shared seed, so that a guard's readings of two trials differ by the idea alone.
-    return guards.apply(verdict, settings.guards(job.config), job.guards, shell, contest.seeds(0)[0], candidate.details)
+    seed = contest.seeds(0)[0]
+    verdict = guards.apply(verdict, settings.guards(job.config), job.guards, shell, seed, candidate.details)
+    explaining.leave(findings, task, contest, verdict)
+    return verdict

@@ -50,6 +50,19 @@ class Bench:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """One model's score on the test split. The intervals are 95%, from a bootstrap over its independent units."""
+
+    model: str  # "baseline" (the first idea with the search model), "search" or "final" (the tested idea with each)
+    score: float
+    low: float
+    high: float
+    difference: float | None = None  # the score less the baseline's, on the same rows
+    difference_low: float | None = None
+    difference_high: float | None = None
+
+
+@dataclass(frozen=True)
 class Measurement:
     """One score of one idea."""
 
@@ -58,6 +71,7 @@ class Measurement:
     # With them the loop compares two ideas in pairs; without them it measures noise by repeating.
     losses: np.ndarray | None = None
     details: dict[str, Any] = field(default_factory=dict)  # scalars, printed in the verdict's block
+    estimates: list[Estimate] = field(default_factory=list)  # of the test split alone
 
 
 @dataclass(frozen=True)

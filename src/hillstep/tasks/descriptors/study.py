@@ -11,6 +11,7 @@ from hillstep.tasks.descriptors.featurizer import featurize
 from hillstep.tasks.descriptors.rows import Rows, Schema
 from hillstep.tasks.tables.candidate import Folding, TableCandidate
 from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.final import Inputs
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.study import Study
 
@@ -44,6 +45,9 @@ class MaterialStudy(Study[Rows]):
 
     def shown(self, rows: Rows) -> dict[str, list[str]]:
         return {self.task.data.composition_column: [formula.decode() for formula in rows.written]}
+
+    def inputs(self, features: Features, rows: Rows) -> Inputs:
+        return Inputs(np.hstack([features.values, rows.conditions]))
 
     def on_features(
         self,

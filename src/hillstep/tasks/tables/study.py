@@ -14,8 +14,11 @@ import numpy as np
 from hillstep import files
 from hillstep.sandbox import Limits
 from hillstep.tasks import Bench, Exhibit, Measurement
+from hillstep.tasks.tables import final
 from hillstep.tasks.tables.candidate import Folding, Split, TableCandidate
 from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.final import FinalModel, Inputs
+from hillstep.tasks.tables.folds import dealt_folds
 from hillstep.tasks.tables.metrics import METRICS
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.rows import R, Schema
@@ -98,6 +101,15 @@ class Study(Generic[R]):
             details=features.details,
             folding=folding,
         )
+
+    def inputs(self, features: Features, rows: R) -> Inputs:
+        """What the final model takes, from the idea's features for these rows."""
+        return Inputs(features.values)
+
+    def final(self, bench: Bench, rows: R, inputs: Inputs) -> FinalModel:
+        """The model to deliver for this idea, fitted on these rows."""
+        folds = dealt_folds(rows.group, rows.target, 5, 0)
+        return final.fit(inputs, rows.target, folds, self.model, METRICS[self.task.summary["metric"]])
 
     def check(self, bench: Bench) -> dict[str, Any]:
         features = self.featurize(bench, self.train[:CHECKED_ROWS], self.validation[:0], fitting=False)
