@@ -32,8 +32,8 @@ def train(args: Namespace) -> Output:
         if selection.run and (trial := iteration.recover(selection.run, note)):
             if selection.run.state.best and working.has_untried_edits(selection.run, selection.run.standing()):
                 note("Your later edits have not been tried yet: run the command again.")
-            return _verdict(selection.run, trial)
-        run, standing = _open(selection, args)
+            return verdict_output(selection.run, trial)
+        run, standing = open_run(selection, args)
         if (decision := run.decision(args.after_test)).stop:
             ways = "" if run.state.tests else "End it with `hillstep test`, or change the stop rule to go on. "
             raise Stopped(f"Run {run.name} has stopped: {decision.reason}. {ways}`hillstep new` starts another run.")
@@ -51,7 +51,7 @@ def train(args: Namespace) -> Output:
                 f"Trial {trial_number} takes at least {seconds:.0f} s, and longer if it is good. It goes on if this "
                 "command is killed: run the command again to wait for the verdict. Ctrl-C cancels it."
             )
-        return _verdict(run, iteration.finish(run, trial_number))
+        return verdict_output(run, iteration.finish(run, trial_number))
 
 
 def run(args: Namespace) -> Output:
@@ -65,7 +65,7 @@ def run(args: Namespace) -> Output:
         selection = select(args.root, args.overrides)
         if selection.run:
             iteration.recover(selection.run, note)
-        run, standing = _open(selection, args)
+        run, standing = open_run(selection, args)
         team = make_team(run)
         if selection.run is None:
             idea.checked_notes(standing, run.editable.prefix)
@@ -82,7 +82,7 @@ def run(args: Namespace) -> Output:
         return _conclude(run, args, driver.troubles)
 
 
-def _open(selection: Selection, args: Namespace) -> tuple[Run, Files]:
+def open_run(selection: Selection, args: Namespace) -> tuple[Run, Files]:
     """The run, drafted if it is new, and the idea that is waiting for it."""
     if selection.run:
         run = beginning.verify(selection, args.accept_upgrade)
@@ -100,7 +100,7 @@ def _begin(run: Run, first_idea: Files) -> None:
         note(f"warning: {one_line(warning)}")
 
 
-def _verdict(run: Run, trial: Trial) -> Output:
+def verdict_output(run: Run, trial: Trial) -> Output:
     decision = run.decision()
     lines = [verdict_block(run, trial)]
     if run.state.best and not trial.kept:
