@@ -17,7 +17,7 @@ class Command:
     module: str  # in hillstep.cli, where a function of the command's name handles it
     summary: str
     options: tuple[str, ...] = ()
-    word: str = ""  # its positional argument, in brackets if it may be left out
+    word: str = ""  # its positional argument, in brackets if it may be left out, with dots if it may be repeated
 
 
 COMMANDS = {
@@ -42,6 +42,12 @@ COMMANDS = {
     "restore": Command("setup", "Put a trial's files back, to build on them.", word="TRIAL"),
     "test": Command(
         "results", "Score the held-out test split, once.", ("output", "reopen", "accept_upgrade"), "[TRIAL]"
+    ),
+    "predict": Command(
+        "predicting",
+        "Predict a file's rows, or formulas, with an interval and a flag for the unfamiliar.",
+        ("trial", "output"),
+        "FILE|FORMULA...",
     ),
     "plot": Command("results", "Draw the run's progress and lineage.", ("output",)),
     "report": Command("results", "Write the report, as Markdown and HTML."),
@@ -110,12 +116,12 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
     args = parser.parse_intermixed_args(argv[1:])
     args.overrides = [word for word in args.words if _OVERRIDE.match(word)]
     words = [word for word in args.words if not _OVERRIDE.match(word)]
-    if len(words) > bool(command.word):
+    if len(words) > bool(command.word) and not command.word.endswith("..."):
         parser.error(f"unexpected '{words[-1]}'. Write a setting as KEY=VALUE, and put quotes around text with spaces")
-    if command.word.isalpha() and not words:
-        parser.error(f"name a {command.word}")
+    if command.word[:1].isalpha() and not words:
+        parser.error(f"name a {command.word.rstrip('.').replace('|', ' or a ')}")
     args.command, args.handler = name, f"hillstep.cli.{command.module}:{name}"
-    args.word = words[0] if words else None
+    args.word, args.words = words[0] if words else None, words
     return args
 
 

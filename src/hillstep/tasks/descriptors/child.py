@@ -1,5 +1,6 @@
 """Inside the sandbox: call the idea's `featurize` and save what it returns as plain arrays."""
 
+import io
 import multiprocessing
 import time
 from typing import Any
@@ -8,27 +9,43 @@ import numpy as np
 
 from hillstep.chemistry.compositions import Compositions
 from hillstep.tasks.tables.calling import as_numbers, load_featurize, named_columns
+from hillstep.tasks.tables.channel import serve
 
 SEARCH_SECONDS = 3  # for the formula on which an idea raises
 
 
 def main(idea: str, inputs: str, max_features: int) -> None:
-    # matminer's `featurize_many` starts a process for every ten rows unless it sees a single core. Where processes are
-    # not forked (macOS, Python 3.14), each imports matminer again, and seconds of work take many minutes.
-    multiprocessing.cpu_count = lambda: 1
     with np.load(inputs) as arrays:
         compositions, sample = Compositions(arrays["numbers"], arrays["amounts"]), arrays["sample"]
     results: dict[str, Any] = {}
     for name, rows in (("all", compositions), ("sample", compositions[sample]), ("again", compositions[sample])):
-        featurize = load_featurize(idea, "compositions")
-        try:
-            returned = featurize(rows)
-        except Exception as error:
-            if culprit := _culprit(featurize, rows, type(error)):
-                error.add_note(f"It fails on {culprit}.")
-            raise
-        results[f"{name}_names"], results[name] = _as_table(returned, len(rows), max_features)
+        results[f"{name}_names"], results[name] = _featurize(idea, rows, max_features)
     np.savez("features.npz", **results)
+
+
+def stay(idea: str, channel: int, seconds: float, max_features: int) -> None:
+    """For predictions: one block of materials after another."""
+
+    def answer(numbers: np.ndarray, amounts: np.ndarray) -> bytes:
+        reply, (names, values) = io.BytesIO(), _featurize(idea, Compositions(numbers, amounts), max_features)
+        np.savez(reply, all=values, all_names=names)
+        return reply.getvalue()
+
+    serve(channel, seconds, answer)
+
+
+def _featurize(idea: str, rows: Compositions, max_features: int) -> tuple[np.ndarray, np.ndarray]:
+    # matminer's `featurize_many` starts a process for every ten rows unless it sees a single core. Where processes are
+    # not forked (macOS, Python 3.14), each imports matminer again, and seconds of work take many minutes.
+    multiprocessing.cpu_count = lambda: 1
+    featurize = load_featurize(idea, "compositions")
+    try:
+        returned = featurize(rows)
+    except Exception as error:
+        if culprit := _culprit(featurize, rows, type(error)):
+            error.add_note(f"It fails on {culprit}.")
+        raise
+    return as_table(returned, len(rows), max_features)
 
 
 def _culprit(featurize: Any, rows: Compositions, kind: type[Exception]) -> str | None:
@@ -51,7 +68,7 @@ def _culprit(featurize: Any, rows: Compositions, kind: type[Exception]) -> str |
     return spell(rows.formula(0)) if len(rows) == 1 and fails(rows) else None
 
 
-def _as_table(returned: Any, rows: int, max_features: int) -> tuple[np.ndarray, np.ndarray]:
+def as_table(returned: Any, rows: int, max_features: float) -> tuple[np.ndarray, np.ndarray]:
     columns = named_columns(returned, rows, max_features)
     table = np.empty((rows, len(columns)), order="F")
     for position, (name, column) in enumerate(columns):

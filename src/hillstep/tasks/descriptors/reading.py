@@ -1,5 +1,7 @@
 """From a table's text cells to checked rows of materials."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hillstep.chemistry.compositions import Compositions
@@ -41,36 +43,11 @@ class MaterialReading:
         return self.source.read(part)[0]
 
     def rows(self, table: Table, schema: Schema) -> tuple[Rows, list[str]]:
-        faults, column = Faults(table), self.settings.composition_column
-        written, parsed, refused = table.cells[column], {}, {}
-        for text in set(written):
-            try:
-                parsed[text] = parse(text)
-            except FormulaError as error:
-                refused[text] = f"'{one_line(text, 60)}': {error}"
-        faults.note(column, {row: refused[text] for row, text in enumerate(written) if text in refused})
-        target = faults.target(schema)
-        conditions = [np.empty((len(written), 0))]
-        for name, known in schema.categories.items():
-            conditions.append(
-                faults.indices(name, known)[:, None] == np.arange(len(known)) if known else faults.numbers(name)
-            )
-        good, bad = faults.verdict()
-
-        formulas = [parsed[written[row]] for row in good]
-        compositions, material = Compositions.from_formulas(formulas), hashes(formulas)
-        by_system = self.cv.group_by is GroupBy.chemical_system
-        rows = Rows(
-            numbers=compositions.numbers.astype(np.uint8),
-            amounts=compositions.amounts,
-            material=material,
-            group=hashes([number for number, _ in formula] for formula in formulas) if by_system else material,
-            conditions=np.column_stack(conditions)[good],
-            target=target[good],
-            line=np.array(table.lines, dtype=int)[good],
-            written=np.array([written[row].encode() for row in good], dtype=bytes),
-        )
-        return rows[np.lexsort((rows.target, *rows.conditions.T, rows.material))], bad
+        faults = Faults(table)
+        rows = read_rows(faults, self.settings.composition_column, schema, labelled=True)
+        if self.cv.group_by is GroupBy.chemical_system:
+            rows = replace(rows, group=hashes([n for n in numbers if n] for numbers in rows.numbers.tolist()))
+        return rows[np.lexsort((rows.target, *rows.conditions.T, rows.material))], faults.verdict()[1]
 
     def facts(self, schema: Schema, train: Rows) -> dict[str, str]:
         elements, conditions = np.count_nonzero(np.unique(train.numbers)), ", ".join(schema.categories)
@@ -80,3 +57,35 @@ class MaterialReading:
             "Conditions": conditions and f"{conditions}: hillstep adds them to any features.",
             "Score": f"stratified and grouped by {self.unit}",
         }
+
+
+def read_rows(faults: Faults, column: str, schema: Schema, labelled: bool) -> Rows:
+    """The good rows in the table's order. Without labels, a category may be new: it then sets no indicator."""
+    table = faults.table
+    written, parsed, refused = table.cells[column], {}, {}
+    for text in set(written):
+        try:
+            parsed[text] = parse(text)
+        except FormulaError as error:
+            refused[text] = f"'{one_line(text, 60)}': {error}"
+    faults.note(column, {row: refused[text] for row, text in enumerate(written) if text in refused})
+    target = faults.target(schema) if labelled else np.zeros(len(written))
+    conditions = [np.empty((len(written), 0))]
+    for name, known in schema.categories.items():
+        if known:
+            conditions.append(faults.indices(name, known, closed=labelled)[:, None] == np.arange(len(known)))
+        else:
+            conditions.append(faults.numbers(name))
+    good = faults.good()
+    formulas = [parsed[written[row]] for row in good]
+    compositions, material = Compositions.from_formulas(formulas), hashes(formulas)
+    return Rows(
+        numbers=compositions.numbers.astype(np.uint8),
+        amounts=compositions.amounts,
+        material=material,
+        group=material,
+        conditions=np.column_stack(conditions)[good],
+        target=target[good],
+        line=np.array(table.lines, dtype=int)[good],
+        written=np.array([written[row].encode() for row in good], dtype=bytes),
+    )

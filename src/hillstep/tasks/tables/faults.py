@@ -50,25 +50,30 @@ class Faults:
         self.note(name, too_large(values) | causes | cells.placeholders(values))
         return values
 
-    def indices(self, name: str, known: list[str]) -> np.ndarray:
+    def indices(self, name: str, known: list[str], closed: bool = True) -> np.ndarray:
+        """Each cell's place among `known`, or -1. That is a fault if the list is `closed`."""
         labels, causes = cells.labels(self.table.cells[name])
         index = {label.casefold(): i for i, label in enumerate(known)} | {label: i for i, label in enumerate(known)}
         indices = np.array([index.get(label, index.get(label.casefold(), -1)) for label in labels])
-        unseen = "'{}' is not in the training self.table. {}".format
-        strangers = {int(row): unseen(labels[row], suggest(labels[row], known)) for row in np.flatnonzero(indices < 0)}
-        self.note(name, strangers | causes)
+        unseen = "'{}' is not in the training table. {}".format
+        strangers = np.flatnonzero(indices < 0).tolist() if closed else []
+        self.note(name, {row: unseen(labels[row], suggest(labels[row], known)) for row in strangers} | causes)
         return indices
 
     def target(self, schema: Schema) -> np.ndarray:
         return self.indices(schema.target, schema.classes) if schema.classes else self.numbers(schema.target)
 
+    def by_row(self) -> dict[int, str]:
+        return {row: "; ".join(causes) for row, causes in self.causes.items()} | self.table.faults
+
+    def good(self) -> np.ndarray:
+        return np.delete(np.arange(len(self.table.lines)), [*self.causes, *self.table.faults])
+
     def verdict(self) -> tuple[np.ndarray, list[str]]:
         """The good rows, and a line about each bad one."""
         table = self.table
-        faults = self.causes | {row: [cause] for row, cause in table.faults.items()}
-        good = np.array([row for row in range(len(table.lines)) if row not in faults], dtype=int)
-        bad = [f"{table.path.name}, line {table.lines[row]}: {'; '.join(faults[row])}" for row in sorted(faults)]
-        return good, [one_line(line) for line in bad]
+        bad = (f"{table.path.name}, line {table.lines[row]}: {cause}" for row, cause in sorted(self.by_row().items()))
+        return self.good(), [one_line(line) for line in bad]
 
 
 def too_large(values: np.ndarray) -> dict[int, str]:

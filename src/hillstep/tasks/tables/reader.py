@@ -9,10 +9,11 @@ import unicodedata
 import zipfile
 import zlib
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any, Literal
 
 from hillstep.errors import UserError, suggest
 
@@ -25,6 +26,8 @@ _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean"}
 _SPLIT_NUMBER = re.compile(r"(?:^|,)[-+−]?\d+,\d+(?:,|$)")
 
+Others = bool | Literal["all"]
+
 
 @dataclass(frozen=True)
 class Table:
@@ -34,10 +37,16 @@ class Table:
     lines: list[int]  # each row's line or row number in the file, from 1
     cells: dict[str, list[str]]
     faults: dict[int, str] = field(default_factory=dict)  # row index -> cause
+    # Where every column was read: each one's name as the file has it, and its values if the file gives them types.
+    header: dict[str, str] = field(default_factory=dict)
+    typed: dict[str, Any] = field(default_factory=dict)
 
 
-def read_table(path: Path, columns: Sequence[str], *, others: bool = False) -> Table:
-    """Read `columns`, keyed by the names as asked for; with `others`, also every other column that has a name."""
+def read_table(path: Path, columns: Sequence[str], *, others: Others = False) -> Table:
+    """Read `columns`, keyed by the names as asked for; with `others`, also every other column that has a name.
+
+    With "all", the table is to be written out again: columns keep their order, and may lack a name or share one.
+    """
     try:
         data = _unpack(path)
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -117,7 +126,7 @@ def _likeness(row: Sequence[str], columns: Sequence[str]) -> tuple[int, int]:
     return sum(_key(name) in keys for name in columns), min(len(keys), 2)
 
 
-def _locate(header: Sequence[str], columns: Sequence[str], others: bool) -> dict[str, int]:
+def _locate(header: Sequence[str], columns: Sequence[str], others: Others) -> dict[str, int]:
     """Each column's position in the header. An exact name wins over one that differs in case, as `T` and `t` do."""
     names = [name.strip() for name in header]
     if not any(names):
@@ -135,13 +144,28 @@ def _locate(header: Sequence[str], columns: Sequence[str], others: bool) -> dict
         return found[0]
 
     positions = {name: position(name) for name in columns}
+    taken = set(positions.values())
+    if others == "all":
+        for i in sorted(set(range(len(names))) - taken):
+            positions[free_name(names[i], positions)] = i
+        return dict(sorted(positions.items(), key=lambda item: item[1]))
     if others:
-        taken = set(positions.values())
         positions |= {name: position(name) for i, name in enumerate(names) if name and i not in taken}
     return positions
 
 
-def _gather(path: Path, rows: Iterable[tuple[int, list[str]]], positions: dict[str, int]) -> Table:
+def free_name(name: str, taken: Container[str]) -> str:
+    """A name that is taken gets a prime."""
+    while name in taken:
+        name += "'"
+    return name
+
+
+def _names(header: Sequence[str], positions: dict[str, int]) -> dict[str, str]:
+    return {name: header[position].strip() for name, position in positions.items()}
+
+
+def _gather(path: Path, rows: Iterable[tuple[int, list[str]]], header: list[str], positions: dict[str, int]) -> Table:
     """The table of the wanted cells from numbered rows, holding one whole row at a time."""
     lines: list[int] = []
     cells: dict[str, list[str]] = {name: [] for name in positions}
@@ -162,7 +186,7 @@ def _gather(path: Path, rows: Iterable[tuple[int, list[str]]], positions: dict[s
         for i, row in enumerate(last, len(lines) - len(last))
         if row[0].strip(": ").lower() in _SUMMARIES and row[0] not in openers
     }
-    return Table(path, lines, cells, faults)
+    return Table(path, lines, cells, faults, _names(header, positions))
 
 
 def _is_data(row: list[str], header: list[str]) -> bool:
@@ -195,7 +219,7 @@ def _records(lines: list[str], start: int, delimiter: str, strict: bool = True) 
         ) from None
 
 
-def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: bool) -> Table:
+def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: Others) -> Table:
     lines = _lines(data)
     best, start, delimiter = (0, 0), 0, ","
     for i, line in enumerate(lines[:HEADER_WITHIN]):
@@ -221,7 +245,7 @@ def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: boo
                     odd[line] = len(row), padded and not _SPLIT_NUMBER.search(delimiter.join(row))
                 yield line, row
 
-    table = _gather(path, rows(), positions)
+    table = _gather(path, rows(), header, positions)
     # An empty extra cell is harmless where most rows end so. In a few rows it may be an empty last cell pushed along.
     counts = Counter(odd.values())
     harmless = {shape for shape, count in counts.items() if shape[1] and 2 * count > len(table.lines)}
@@ -246,7 +270,7 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def _read_workbook(path: Path, data: bytes, columns: Sequence[str], others: bool) -> Table:
+def _read_workbook(path: Path, data: bytes, columns: Sequence[str], others: Others) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     found = []  # for each sheet: its header's likeness, its name, the header's index, its rows
@@ -270,31 +294,37 @@ def _read_workbook(path: Path, data: bytes, columns: Sequence[str], others: bool
     _, _, start, rows = max(found, key=lambda sheet: sheet[0])
     texts = enumerate(([_text(cell) for cell in row] for row in rows[start:]), start + 1)
     _, header = next(texts)
-    return _gather(path, (item for item in texts if _is_data(item[1], header)), _locate(header, columns, others))
+    body = (item for item in texts if _is_data(item[1], header))
+    return _gather(path, body, header, _locate(header, columns, others))
 
 
-def _read_parquet(path: Path, data: bytes, columns: Sequence[str], others: bool) -> Table:
+def _read_parquet(path: Path, data: bytes, columns: Sequence[str], others: Others) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    cells = {}
+    cells, typed = {}, {}
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         _limit_rows(file.metadata.num_rows)
         _limit_bytes(sum(file.metadata.row_group(i).total_byte_size for i in range(file.num_row_groups)))
         stored = file.schema_arrow.names
         header = ["" if name.startswith("__index_level_") else name for name in stored]  # pandas' unnamed index
-        for name, position in _locate(header, columns, others).items():
+        positions = _locate(header, columns, others)
+        for name, position in positions.items():
             column = file.read([stored[position]]).column(0)
+            if others == "all":
+                typed[name] = column
+                if name not in columns:
+                    continue
             if pa.types.is_nested(column.type):
                 raise UserError(f"column '{name}' holds {column.type}. Store one text or number in each cell.")
             cells[name] = [(cell or "").strip() for cell in column.cast(pa.large_string()).to_pylist()]
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"not a readable Parquet file ({error}). Copy or write it again.") from None
-    return Table(path, list(range(1, file.metadata.num_rows + 1)), cells)
+    return Table(path, list(range(1, file.metadata.num_rows + 1)), cells, {}, _names(header, positions), typed)
 
 
-def _read_json_lines(path: Path, data: bytes, columns: Sequence[str], others: bool) -> Table:
+def _read_json_lines(path: Path, data: bytes, columns: Sequence[str], others: Others) -> Table:
     records: dict[int, dict[str, object]] = {}
     faults = {}
     for line, text in enumerate(_lines(data), 1):
@@ -313,4 +343,4 @@ def _read_json_lines(path: Path, data: bytes, columns: Sequence[str], others: bo
     header = list(dict.fromkeys(name for record in records.values() for name in record))
     positions = _locate(header, columns, others)
     cells = {name: [_text(row.get(header[i])).strip() for row in records.values()] for name, i in positions.items()}
-    return Table(path, list(records), cells, faults)
+    return Table(path, list(records), cells, faults, _names(header, positions))
