@@ -61,6 +61,7 @@ def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
             opening=len(openings) + 1,
             trials_before=len(run.state.trials),
             details=measurement.details,
+            estimates=[vars(estimate) for estimate in measurement.estimates],
         )
         run.append(tested)
         if draft.exists():

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hillstep.chemistry.elements import HEAVIEST
 from hillstep.tasks import Bench
 from hillstep.tasks.descriptors import Descriptors
 from hillstep.tasks.descriptors.featurizer import featurize
@@ -47,7 +48,10 @@ class MaterialStudy(Study[Rows]):
         return {self.task.data.composition_column: [formula.decode() for formula in rows.written]}
 
     def inputs(self, features: Features, rows: Rows) -> Inputs:
-        return Inputs(np.hstack([features.values, rows.conditions]))
+        """The final model also gets the element fractions: within one alloy family, little else is needed."""
+        fractions = np.zeros((len(rows.numbers), HEAVIEST + 1), np.float32)
+        np.put_along_axis(fractions, rows.numbers, rows.amounts / rows.amounts.sum(axis=1, keepdims=True), axis=1)
+        return Inputs(np.hstack([features.values, rows.conditions]), np.hstack([fractions, rows.conditions]))
 
     def on_features(
         self,

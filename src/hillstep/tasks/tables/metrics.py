@@ -24,7 +24,7 @@ def _squared(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
     return (truth - predicted) ** 2
 
 
-def _class_weights(truth: np.ndarray) -> np.ndarray:
+def class_weights(truth: np.ndarray) -> np.ndarray:
     """Weights with a mean of 1 that give each class the same say."""
     _, index, sizes = np.unique(truth, return_inverse=True, return_counts=True)
     return len(truth) / (len(sizes) * sizes[index])
@@ -45,7 +45,7 @@ def _misranked(truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
         wrong = np.empty(len(truth))
         wrong[inside] = 1 - _share_below(scores[inside], scores[~inside])
         wrong[~inside] = _share_below(scores[~inside], scores[inside])
-        losses += wrong * _class_weights(inside) / len(classes)
+        losses += wrong * class_weights(inside) / len(classes)
     return losses
 
 
@@ -61,7 +61,7 @@ METRICS = {
     "log_loss": Metric(True, True, lambda truth, p: -np.log(p[np.arange(len(truth)), truth])),
     "roc_auc": Metric(True, False, _misranked, lambda loss, truth: 1 - loss),
     "balanced_accuracy": Metric(
-        True, False, lambda truth, p: (p.argmax(axis=1) != truth) * _class_weights(truth), lambda loss, truth: 1 - loss
+        True, False, lambda truth, p: (p.argmax(axis=1) != truth) * class_weights(truth), lambda loss, truth: 1 - loss
     ),
 }
 

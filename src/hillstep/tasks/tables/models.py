@@ -70,18 +70,7 @@ class Model:
 
     def predict(self, estimator: Any, features: np.ndarray) -> np.ndarray:
         with self._threads():
-            return self._predict(estimator, features)
-
-    def _predict(self, estimator: Any, features: np.ndarray) -> np.ndarray:
-        if self.classes:
-            predicted = np.full((len(features), self.classes), SMOOTHING / self.classes)
-            seen = estimator.classes_  # a fold may lack a rare class, and boosting gives two columns even for one
-            predicted[:, seen] += (1 - SMOOTHING) * (estimator.predict_proba(features) if len(seen) > 1 else 1)
-        else:
-            predicted = np.ravel(estimator.predict(features))
-        if not np.isfinite(predicted).all():
-            raise Crash("the model's predictions are not all finite numbers; look for features of an extreme size")
-        return predicted
+            return predictions(estimator, features, self.classes)
 
     def check(self, target: np.ndarray) -> None:
         """Fits a few rows of noise, so that a mistake in the `model` block is found before it can crash a trial."""
@@ -107,6 +96,24 @@ class Model:
             self.predict(self.fit(noise, target, 0, *self.race_trees[:1]), noise)
         except (TypeError, ValueError, AttributeError, Crash) as error:
             raise UserError(f"The model {self} does not work: {error}") from error
+
+
+def predictions(estimator: Any, features: np.ndarray, classes: int) -> np.ndarray:
+    """Numbers, or (rows, classes) probabilities."""
+    if classes:
+        predicted = np.zeros((len(features), classes))
+        seen = estimator.classes_  # a fold may lack a rare class, and boosting gives two columns even for one
+        predicted[:, seen] = estimator.predict_proba(features) if len(seen) > 1 else 1
+        predicted = smoothed(predicted)
+    else:
+        predicted = np.ravel(estimator.predict(features))
+    if not np.isfinite(predicted).all():
+        raise Crash("the model's predictions are not all finite numbers; look for features of an extreme size")
+    return predicted
+
+
+def smoothed(probabilities: np.ndarray) -> np.ndarray:
+    return SMOOTHING / probabilities.shape[1] + (1 - SMOOTHING) * probabilities
 
 
 def _set_every(estimator: Any, name: str, value: int) -> None:

@@ -1,32 +1,33 @@
 """The prepared data and the run's model: what turns an idea into a candidate, and scores the test split."""
 
-import csv
+import hashlib
 import json
+import pickle
 import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import warnings
+from collections.abc import Callable
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Generic
+from typing import Any, ClassVar, Generic, cast
 
 import numpy as np
 
 from hillstep import files
 from hillstep.sandbox import Limits
-from hillstep.tasks import Bench, Exhibit, Measurement
-from hillstep.tasks.tables import final
+from hillstep.tasks import Bench, Measurement
 from hillstep.tasks.tables.candidate import Folding, Split, TableCandidate
 from hillstep.tasks.tables.features import Features
 from hillstep.tasks.tables.final import FinalModel, Inputs
-from hillstep.tasks.tables.folds import dealt_folds
+from hillstep.tasks.tables.folds import dealt_folds, forward_folds
 from hillstep.tasks.tables.metrics import METRICS
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.rows import R, Schema
 from hillstep.tasks.tables.task import TableTask
-from hillstep.text import cell
 
 DEFAULT_SECONDS = 600
 CHECKED_ROWS = 500
+FEW_ROWS = 1000  # below this the final model is chosen on ten folds, and not five
 MAX_FOREST_ROWS = 20_000  # beyond this the forest would hold up the report for many minutes
 FOREST = {
     "_target_": "sklearn.ensemble.RandomForestRegressor",
@@ -107,9 +108,26 @@ class Study(Generic[R]):
         return Inputs(features.values)
 
     def final(self, bench: Bench, rows: R, inputs: Inputs) -> FinalModel:
-        """The model to deliver for this idea, fitted on these rows."""
-        folds = dealt_folds(rows.group, rows.target, 5, 0)
-        return final.fit(inputs, rows.target, folds, self.model, METRICS[self.task.summary["metric"]])
+        """The model to deliver for this idea, fitted on these rows. It is kept in the workspace's cache."""
+        from hillstep.tasks.tables.final.fitting import fit
+
+        content = hashlib.sha256(b"".join(each.tobytes() for each in (inputs.joined(), rows.target, rows.group)))
+        key = files.digest([self.task.cache.name, version("scikit-learn"), content.hexdigest()])
+        path, model = files.cache_folder(self.task.root) / "final" / f"{key[:16]}.pickle", self.model
+        if path.exists():
+            with path.open("rb") as file:
+                return cast("FinalModel", pickle.load(file))
+        if rows.time is None:
+            folds = dealt_folds(
+                rows.group, rows.target, min(10 if len(rows) < FEW_ROWS else 5, len(set(rows.group))), 0
+            )
+        else:
+            folds = forward_folds(rows.time, self.task.cv.folds)[::-1]  # the latest are the most like what is to come
+        with warnings.catch_warnings(action="ignore"):
+            fitted = fit(inputs, rows.target, folds, model, METRICS[self.task.summary["metric"]])
+        with files.staged(path) as draft, draft.open("wb") as file:
+            pickle.dump(fitted, file, pickle.HIGHEST_PROTOCOL)
+        return fitted
 
     def check(self, bench: Bench) -> dict[str, Any]:
         features = self.featurize(bench, self.train[:CHECKED_ROWS], self.validation[:0], fitting=False)
@@ -136,14 +154,6 @@ class Study(Generic[R]):
         guess = (np.bincount(target, minlength=classes) + 1) / (len(target) + classes) if classes else target.mean()
         return METRICS[self.task.summary["metric"]].score(truth, np.array([guess] * len(truth)))
 
-    def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
-        path = self.memory(benches["best"]) / "importances.json" if "best" in benches else None
-        if not (path and path.exists()):
-            return []
-        ranked = sorted(json.loads(path.read_bytes()).items(), key=lambda item: -item[1])
-        listing = "\n".join(f"{share:6.1%}  {name}" for name, share in ranked[:15])
-        return [Exhibit("What the model leans on", texts={"Impurity importance of the best idea's features": listing})]
-
     @cached_property
     def _test_rows(self) -> tuple[R, list[str]] | None:
         source, split_here = self.task.source, self.task.cache / "test.npz"
@@ -161,31 +171,8 @@ class Study(Generic[R]):
         rows = self._test_rows[0]
         return files.digest([rows.identity.tolist(), rows.target.astype(np.float32).tolist()])
 
-    def test(self, bench: Bench, output: Path | None) -> Measurement:
-        """The run's model, fitted again on the training and validation rows together."""
-        from hillstep.tasks.tables.dataset import without
+    def test(self, bench: Bench, output: Path | None, baseline: Bench | None = None) -> Measurement:
+        from hillstep.tasks.tables import holdout
 
         assert self._test_rows
-        test, skipped = self._test_rows
-        train, overlap = without(self.task.reading, self.train + self.validation, test, "test")
-        with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
-            candidate = self.on_features(self.featurize(bench, train, test), train, test, self.model, Path(memory))
-            measurement, predicted = candidate.held_out_score("test"), candidate.held_out_predictions()
-        if output:
-            self._write_predictions(output, test, predicted)
-        details = {key: value for key, value in measurement.details.items() if key.startswith("test_")}
-        details |= {"test_rows": len(test), "fitted_rows": len(train)}
-        return replace(
-            measurement, details=details | ({"note": " ".join(skipped + overlap)} if skipped + overlap else {})
-        )
-
-    def _write_predictions(self, path: Path, rows: R, predicted: np.ndarray) -> None:
-        classes, shown = self.schema.classes, self.shown(rows)
-        header = ["line", *shown, self.schema.target, "predicted"]
-        with path.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(cell, header + [f"probability of {name}" for name in classes]))
-            for row in np.argsort(rows.line):
-                truth, guess = rows.target[row], predicted[row]
-                values = [cell(classes[truth]), cell(classes[guess.argmax()]), *guess] if classes else [truth, guess]
-                writer.writerow([rows.line[row], *(cell(column[row]) for column in shown.values()), *values])
+        return holdout.score(self, *self._test_rows, bench, baseline, output)
