@@ -3,7 +3,7 @@ from pathlib import Path
 
 import hillstep
 
-LAYERS = ["__main__", "cli", "agents", "publish", "report", "loop", "tasks", "chemistry"]  # the rest lies below
+LAYERS = ["__main__", "__init__", "cli", "api", "agents", "publish", "deliver", "report", "loop", "tasks", "chemistry"]
 PACKAGE = Path(hillstep.__file__).parent
 
 
@@ -16,6 +16,7 @@ def imports(path):
 
 
 def depth(name):
+    """What is not in the list lies below it."""
     return LAYERS.index(name) if name in LAYERS else len(LAYERS)
 
 

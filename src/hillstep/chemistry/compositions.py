@@ -42,9 +42,11 @@ class Compositions(Sequence["Composition"]):
 
     @classmethod
     def from_formulas(cls, formulas: Iterable[str | Formula]) -> Compositions:
-        from hillstep.chemistry.formulas import parse
+        from hillstep.chemistry.formulas import parse_all
 
-        parsed = [parse(formula) if isinstance(formula, str) else formula for formula in formulas]
+        given = list(formulas)
+        read = iter(parse_all([formula for formula in given if isinstance(formula, str)]).formulas())
+        parsed = [next(read) if isinstance(formula, str) else formula for formula in given]
         sizes = np.array([len(formula) for formula in parsed], dtype=int)
         present = np.arange(sizes.max(initial=1)) < sizes[:, None]
         sites = np.zeros((*present.shape, 2))

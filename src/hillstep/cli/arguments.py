@@ -59,8 +59,8 @@ COMMANDS = {
     ),
     "export": Command(
         "publishing",
-        "Write the best idea and the experiment log to a folder. --json prints the log.",
-        ("folder",),
+        "Write the best idea, its features and model, and the experiment log to a folder. --json prints the log.",
+        ("folder", "format"),
         "[TRIAL]",
     ),
     "calibrate": Command("calibration", "Repeat the best idea, to measure the noise in its score.", ("repeats",)),
@@ -86,7 +86,7 @@ _OPTIONS = {
     "quiet": _option("-q", "--quiet", help="print only CONTINUE or STOP"),
     "output": _option("-o", "--output", metavar="FILE", type=Path, help="write to this file"),
     "source": _option("--from", metavar="RUN", help="begin from that run's best idea"),
-    "trial": _option("--trial", metavar="TRIAL", help="a kept trial other than the best"),
+    "trial": _option("--trial", metavar="TRIAL", help="a trial other than the best"),
     "tokens": _option("--tokens", metavar="N", type=int, default=200, help="how many to write (200)"),
     "temperature": _option("--temperature", metavar="T", type=float, default=0.8, help="0 is the likeliest text (0.8)"),
     "seed": _option("--seed", metavar="N", type=int, default=0, help="another seed gives another text"),
@@ -94,6 +94,9 @@ _OPTIONS = {
     "remote": _option("--remote", metavar="NAME", default="origin", help="where --push goes (origin)"),
     "branch": _option("--branch", metavar="NAME", help="the branch to write (hillstep-kept/RUN)"),
     "folder": _option("-o", "--output", metavar="DIR", type=Path, help="write to this new or empty folder"),
+    "format": _option(
+        "--format", metavar="KIND", choices=("csv", "parquet"), default="csv", help="of the features: csv or parquet"
+    ),
     "repeats": _option("--repeats", metavar="N", type=int, default=5, help="how many times to score it (5)"),
 }
 

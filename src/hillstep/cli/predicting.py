@@ -1,42 +1,100 @@
 """`predict`. It takes no lock, so it works while a run goes on."""
 
-import csv
-from argparse import Namespace
-from pathlib import Path
+from __future__ import annotations
 
-from hillstep import files
-from hillstep.cli.printing import Output, block
-from hillstep.errors import UserError
-from hillstep.loop.selection import select
-from hillstep.tasks.descriptors import Descriptors
+import io
+import os
+from argparse import Namespace
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hillstep import config, deliver
+from hillstep.cli.printing import Output, block, note, shown
+from hillstep.errors import UserError, suggest
+from hillstep.loop.run import Run
+from hillstep.loop.selection import Selection, select
+from hillstep.loop.worker import make_task
+from hillstep.tasks.tables.settings import OnBadRow
+from hillstep.tasks.tables.task import TableTask
+from hillstep.text import count, number, one_line
+
+if TYPE_CHECKING:
+    from hillstep.deliver.sheets import Sheet
 
 
 def predict(args: Namespace) -> Output:
-    from hillstep.tasks.descriptors.reading import read_rows
-    from hillstep.tasks.tables.faults import Faults, refusal
-    from hillstep.tasks.tables.features import Features
-    from hillstep.tasks.tables.reader import read_table
+    on_bad_row, overrides = config.take_override(args.overrides, "data.on_bad_row")  # here it decides no score
+    selection = select(args.root, overrides)
+    run = selection.existing()
+    trial = deliver.chosen(run, args.trial)
+    _refuse_frozen(selection, overrides)
+    skip = _skips(on_bad_row or selection.setup.config["data"]["on_bad_row"])
 
-    run = select(args.root, args.overrides).existing()
-    task, trial = run.task, run.trial(args.trial)
-    if not (isinstance(task, Descriptors) and args.output) or args.output.resolve() == Path(args.word).resolve():
-        raise UserError("Name a run of the descriptors task, a file, and another file as --output.")
-    study, column = task.study, task.data.composition_column
-    faults = Faults(read_table(Path(args.word), [column, *study.schema.categories], others="all"))
-    rows, fitted = read_rows(faults, column, study.schema, labelled=False), study.train + study.validation
-    if bad := faults.verdict()[1]:
-        raise refusal(bad)
-    with run.bench(trial) as bench:
-        both = study.featurize(bench, fitted, rows)
-        known, new = (Features(both.names, v, {}) for v in (both.values[: len(fitted)], both.values[len(fitted) :]))
-        predicted = study.final(bench, fitted, study.inputs(known, fitted)).predict(study.inputs(new, rows))
-    columns: dict[str, list] = dict(faults.table.cells)
-    if classes := study.schema.classes:
-        columns["predicted"] = [classes[index] for index in predicted.argmax(axis=1)]
-        columns |= {f"probability of {name}": predicted[:, i].tolist() for i, name in enumerate(classes)}
-    else:
-        columns["predicted"] = predicted.tolist()
-    with files.staged(args.output) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
-    data = {"run": run.name, "trial": trial.number, "rows": len(rows), "output": str(args.output)}
-    return Output(data, block(data))
+    from hillstep.deliver import given, sheets
+    from hillstep.deliver.scored import Scored
+    from hillstep.tasks.tables.faults import SKIP
+
+    if output := args.output and args.output.expanduser():
+        sheets.check_suffix(output)
+        _refuse_overwriting(output, selection, args.word)
+    with closing(Scored(run, trial, note)) as scored:
+        table = given.from_words(args.words, scored.predictor.form)
+        columns = scored.predictor.predict(table, scored.model, skip, SKIP)
+        model = scored.model().final.description
+    sheet, skipped = sheets.beside(table, columns), columns["unfamiliar"].count(None)
+    if skipped:
+        row = columns["unfamiliar"].index(None)
+        note(one_line(f"Skipped {count(skipped, 'bad row')}, such as {table.place(row)}, {columns['cause'][row]}"))
+    data: dict[str, Any] = {"run": run.name, "trial": trial.number, "title": trial.idea.title, "model": model}
+    data |= {"rows": len(table.lines), "unfamiliar": columns["unfamiliar"].count(True), "skipped": skipped}
+    if output:
+        sheets.write(sheet, output)
+        return Output(data | {"output": str(output.absolute())}, block(data | {"output": shown(output.absolute())}))
+    if args.json:
+        return Output(data | {"predictions": list(sheets.records(sheet))}, "")
+    note(f"run: {run.name}, trial {trial.number}")
+    if not table.path.name:
+        return Output(data, _aligned(sheet))
+    sheets.write_csv(sheet, text := io.StringIO())
+    return Output(data, text.getvalue().removesuffix("\n"))
+
+
+def _skips(choice: str) -> bool:
+    if choice not in OnBadRow.__members__:
+        raise UserError(f"data.on_bad_row cannot be '{choice}'. {suggest(choice, OnBadRow.__members__)}")
+    return OnBadRow[choice] is OnBadRow.skip
+
+
+def _refuse_frozen(selection: Selection, overrides: list[str]) -> None:
+    """An edit of run_info.yaml is no obstacle, as the run has its own settings. A typed one must not go unheeded."""
+    typed = tuple(config.override_key(override) + end for override in overrides for end in " .")
+    if changes := [change for change in selection.frozen_changes() if change.startswith(typed)]:
+        raise UserError(f"Predictions use the settings that the run began with, so leave out: {', '.join(changes)}.")
+
+
+def _refuse_overwriting(output: Path, selection: Selection, word: str) -> None:
+    """The test file counts even before it exists."""
+    tasks = [make_task(selection.setup.config, selection.root), *(run.task for run in Run.all(selection.root))]
+    sources = [task.source for task in tasks if isinstance(task, TableTask)]
+    taken = {source.path(part): "a data file" for source in sources for part in source.files}
+    taken[Path(os.path.expanduser(word))] = "the input"  # noqa: PTH111 (never raises)
+    for path, what in taken.items():
+        if _same(path, output):
+            raise UserError(f"{output} is {what}, which is never overwritten. Write the predictions elsewhere.")
+
+
+def _same(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return one.resolve() == other.resolve()
+
+
+def _aligned(sheet: Sheet) -> str:
+    def text(value: Any) -> str:
+        return number(value) if value is None or isinstance(value, float) else one_line(str(value))
+
+    columns = [[one_line(name), *map(text, column)] for name, column in sheet]
+    padded = ([each.ljust(max(map(len, column))) for each in column] for column in columns)
+    return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))

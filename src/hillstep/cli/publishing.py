@@ -4,7 +4,8 @@ from argparse import Namespace
 from typing import Any
 
 from hillstep import files
-from hillstep.cli.printing import Output, block, shown
+from hillstep.cli.printing import Output, block, note, shown
+from hillstep.deliver import delivers
 from hillstep.loop.selection import select
 from hillstep.publish import branch, messages, remote
 from hillstep.publish import export as exporting
@@ -52,8 +53,10 @@ def export(args: Namespace) -> Output:
     if args.json and not (args.word or args.folder):
         return Output(exporting.log(run), "")
     trial = run.trial(args.word)
-    folder = exporting.write(run, trial, args.folder and args.folder.expanduser().absolute())
+    folder = exporting.write(run, trial, args.folder and args.folder.expanduser().absolute(), args.format, note)
     values = {"run": run.name, "trial": trial.number, "title": trial.idea.title}
     paths = {"idea": shown(folder / "idea"), "log": shown(folder / exporting.LOG)}
+    if delivers(run, trial):
+        paths |= {"features": shown(folder / f"features.{args.format}"), "usage": shown(folder / "README.md")}
     data = exporting.log(run) | {"exported": trial.number, "folder": str(folder)} if args.json else {}
     return Output(data, block(values | paths))

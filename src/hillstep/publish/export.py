@@ -1,11 +1,13 @@
 """The experiment log as plain data, and a trial as a folder to take away."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from hillstep import files
+from hillstep.deliver import delivers
 from hillstep.errors import UserError
 from hillstep.loop import idea, journal
 from hillstep.loop.events import Recorded, Started, Submitted
@@ -40,11 +42,18 @@ def log(run: Run) -> dict[str, Any]:
     }
 
 
-def write(run: Run, trial: Trial, folder: Path | None) -> Path:
-    """The trial's files under idea/, with the log beside them. A folder that the user names is never overwritten."""
+def write(run: Run, trial: Trial, folder: Path | None, table_format: str, note: Callable[[str], None]) -> Path:
+    """The trial's files under idea/, with the log beside them. A folder that the user names is never overwritten.
+
+    A trial that was scored on a table also leaves its features and its model.
+    """
     if folder and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} exists, and exporting overwrites nothing. Name a new or empty folder.")
     folder = folder or run.folder / "exports" / str(trial.number)
+    if delivers(run, trial):
+        from hillstep.deliver import package
+
+        package.write(run, trial, folder, table_format, note)
     idea.export(folder / "idea", run.history.read(trial.idea.commit))
     files.write(folder / LOG, json.dumps(log(run) | {"exported": trial.number}, indent=2))
     return folder

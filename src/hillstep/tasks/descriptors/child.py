@@ -1,6 +1,6 @@
 """Inside the sandbox: call the idea's `featurize` and save what it returns as plain arrays."""
 
-import io
+import json
 import multiprocessing
 import time
 from typing import Any
@@ -8,10 +8,15 @@ from typing import Any
 import numpy as np
 
 from hillstep.chemistry.compositions import Compositions
+from hillstep.errors import Crash
+from hillstep.sandbox.child import describe
 from hillstep.tasks.tables.calling import as_numbers, load_featurize, named_columns
 from hillstep.tasks.tables.channel import serve
+from hillstep.tasks.tables.features import Features, aligned
 
+PARAMETERS = "compositions"
 SEARCH_SECONDS = 3  # for the formula on which an idea raises
+SORTING_SECONDS = 30  # for telling all such formulas from the rest, in a block that is to be predicted
 
 
 def main(idea: str, inputs: str, max_features: int) -> None:
@@ -23,22 +28,45 @@ def main(idea: str, inputs: str, max_features: int) -> None:
     np.savez("features.npz", **results)
 
 
-def stay(idea: str, channel: int, seconds: float, max_features: int) -> None:
-    """For predictions: one block of materials after another."""
+def stay(idea: str, channel: int, seconds: float) -> None:
+    """For predictions: one block after another. A reply is a line of JSON with the rows that failed, then the table."""
 
-    def answer(numbers: np.ndarray, amounts: np.ndarray) -> bytes:
-        reply, (names, values) = io.BytesIO(), _featurize(idea, Compositions(numbers, amounts), max_features)
-        np.savez(reply, all=values, all_names=names)
-        return reply.getvalue()
+    def answer(numbers: np.ndarray, amounts: np.ndarray, names: list[str]) -> bytes:
+        values, failed = _surviving(_load(idea), Compositions(numbers, amounts), names)
+        return b"\n".join([json.dumps(list(failed.items())).encode(), values.T.data])
 
     serve(channel, seconds, answer)
 
 
-def _featurize(idea: str, rows: Compositions, max_features: int) -> tuple[np.ndarray, np.ndarray]:
+def _surviving(featurize: Any, rows: Compositions, names: list[str]) -> tuple[np.ndarray, dict[int, str]]:
+    """The features of the rows on which the idea does not raise, and the error for each other, found by halving."""
+    values, failed = np.zeros((len(rows), len(names)), order="F"), {}
+    pending, deadline = [(0, len(rows))], None
+    while pending:
+        start, stop = pending.pop()
+        try:
+            found, table = as_table(featurize(rows[start:stop]), stop - start, np.inf)
+            values[start:stop] = aligned(Features(found.tolist(), table, {}), names)
+        except Exception as error:
+            deadline = deadline or time.monotonic() + SORTING_SECONDS
+            if stop - start == 1:
+                failed[start] = describe(error)
+                if time.monotonic() > deadline:
+                    raise Crash(f"it fails on too many formulas to list, with {describe(error)}") from None
+            else:
+                pending += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
+    return values, failed
+
+
+def _load(idea: str) -> Any:
     # matminer's `featurize_many` starts a process for every ten rows unless it sees a single core. Where processes are
     # not forked (macOS, Python 3.14), each imports matminer again, and seconds of work take many minutes.
     multiprocessing.cpu_count = lambda: 1
-    featurize = load_featurize(idea, "compositions")
+    return load_featurize(idea, PARAMETERS)
+
+
+def _featurize(idea: str, rows: Compositions, max_features: int) -> tuple[np.ndarray, np.ndarray]:
+    featurize = _load(idea)
     try:
         returned = featurize(rows)
     except Exception as error:

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hillstep.chemistry.compositions import Compositions
-from hillstep.chemistry.formulas import FormulaError, parse
+from hillstep.chemistry.formulas import as_formulas, parse_all
 from hillstep.errors import UserError
 from hillstep.tasks.descriptors.rows import Rows, Schema
 from hillstep.tasks.descriptors.settings import CrossValidation, GroupBy
@@ -60,15 +59,13 @@ class MaterialReading:
 
 
 def read_rows(faults: Faults, column: str, schema: Schema, labelled: bool) -> Rows:
-    """The good rows in the table's order. Without labels, a category may be new: it then sets no indicator."""
-    table = faults.table
-    written, parsed, refused = table.cells[column], {}, {}
-    for text in set(written):
-        try:
-            parsed[text] = parse(text)
-        except FormulaError as error:
-            refused[text] = f"'{one_line(text, 60)}': {error}"
-    faults.note(column, {row: refused[text] for row, text in enumerate(written) if text in refused})
+    """The good rows in the table's order.
+
+    Rows without labels belong to no split, so their hashes are 0. A category that is new to them sets no indicator.
+    """
+    table, written = faults.table, faults.table.cells[column]
+    parsed = parse_all(written)
+    faults.note(column, {row: f"'{one_line(written[row], 60)}': {cause}" for row, cause in parsed.refused.items()})
     target = faults.target(schema) if labelled else np.zeros(len(written))
     conditions = [np.empty((len(written), 0))]
     for name, known in schema.categories.items():
@@ -77,15 +74,16 @@ def read_rows(faults: Faults, column: str, schema: Schema, labelled: bool) -> Ro
         else:
             conditions.append(faults.numbers(name))
     good = faults.good()
-    formulas = [parsed[written[row]] for row in good]
-    compositions, material = Compositions.from_formulas(formulas), hashes(formulas)
+    sites = np.count_nonzero(parsed.numbers[good].any(axis=0)) or 1
+    numbers, amounts = parsed.numbers[good, :sites], parsed.amounts[good, :sites]
+    material = hashes(as_formulas(numbers, amounts)) if labelled else np.zeros(len(good), np.uint64)
     return Rows(
-        numbers=compositions.numbers.astype(np.uint8),
-        amounts=compositions.amounts,
+        numbers=numbers,
+        amounts=amounts,
         material=material,
         group=material,
         conditions=np.column_stack(conditions)[good],
         target=target[good],
         line=np.array(table.lines, dtype=int)[good],
-        written=np.array([written[row].encode() for row in good], dtype=bytes),
+        written=np.array([written[row].encode() for row in good.tolist()], dtype=bytes),
     )

@@ -40,6 +40,10 @@ class Channel:
             self.close()
             raise
 
+    def start(self) -> None:
+        """Early, so that the child's imports overlap with the caller's."""
+        self._running = self._running or self._start()
+
     def close(self) -> None:
         self._running = None
         self._stack.close()

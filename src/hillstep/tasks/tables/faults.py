@@ -8,6 +8,7 @@ from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import Schema
 from hillstep.text import count, one_line
 
+SKIP = "Correct them, or set data.on_bad_row=skip to go on without them."
 MAX_CLASSES = 50
 MAX_NUMBER = 1e30  # its square must still be a number
 
@@ -71,8 +72,7 @@ class Faults:
 
     def verdict(self) -> tuple[np.ndarray, list[str]]:
         """The good rows, and a line about each bad one."""
-        table = self.table
-        bad = (f"{table.path.name}, line {table.lines[row]}: {cause}" for row, cause in sorted(self.by_row().items()))
+        bad = (f"{self.table.place(row)}: {cause}" for row, cause in sorted(self.by_row().items()))
         return self.good(), [one_line(line) for line in bad]
 
 
@@ -80,10 +80,7 @@ def too_large(values: np.ndarray) -> dict[int, str]:
     return {int(row): "the value is too large" for row in np.flatnonzero(np.abs(values) > MAX_NUMBER)}
 
 
-def refusal(bad: list[str], shown: int = 200) -> UserError:
+def refusal(bad: list[str], shown: int = 200, advice: str = SKIP) -> UserError:
     more = [f"... and {len(bad) - shown:,} more"] if len(bad) > shown else []
     listing = "\n".join(f"  {line}" for line in [*bad[:shown], *more])
-    return UserError(
-        f"The data has {count(len(bad), 'bad row')}:\n{listing}\n"
-        "Correct them, or set data.on_bad_row=skip to go on without them."
-    )
+    return UserError(f"The data has {count(len(bad), 'bad row')}:\n{listing}\n{advice}")

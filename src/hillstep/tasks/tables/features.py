@@ -1,7 +1,7 @@
 """What an idea returned, and the checks on it that the idea cannot reach."""
 
 import zipfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
@@ -70,6 +70,26 @@ def check_repeatable(tables: Mapping[str, Features], sample: np.ndarray, subject
     _check_same(among_all, tables["sample"], sample, subjects, "the order of rows or the other rows")
 
 
+def differing(values: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """A mask of the cells that differ by more than rounding."""
+    return ~np.isclose(values, others, rtol=1e-5, atol=1e-7 * np.abs(values).max(axis=0, initial=1e-5))
+
+
+def aligned(features: Features, names: Sequence[str]) -> np.ndarray:
+    """The values under these names. A new category may have brought further columns, which no model knows."""
+    if features.names == list(names):
+        return features.values
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(features.names):
+        places.setdefault(name, []).append(place)
+    order = []
+    for name in names:
+        if not places.get(name):
+            raise Crash(f"the feature '{name}' is missing")
+        order.append(places[name].pop(0))
+    return features.values[:, order]
+
+
 def _check_same(one: Features, other: Features, sample: np.ndarray, subjects: Subjects, cause: str) -> None:
     names, values, other_names, other_values, rule = one.names, one.values, other.names, other.values, subjects.rule
     if sorted(names) != sorted(other_names):
@@ -77,7 +97,7 @@ def _check_same(one: Features, other: Features, sample: np.ndarray, subjects: Su
         raise Crash(f"which features there are depends on {cause}: '{odd}' comes and goes. {rule}")
     order = np.argsort(names, kind="stable")
     values, other_values = values[:, order], other_values[:, np.argsort(other_names, kind="stable")]
-    differs = ~np.isclose(values, other_values, rtol=1e-5, atol=1e-7 * np.abs(values).max(axis=0, initial=1e-5))
+    differs = differing(values, other_values)
     if differs.any():
         row, column = np.argwhere(differs)[0]
         raise Crash(

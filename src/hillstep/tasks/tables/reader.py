@@ -41,6 +41,9 @@ class Table:
     header: dict[str, str] = field(default_factory=dict)
     typed: dict[str, Any] = field(default_factory=dict)
 
+    def place(self, row: int) -> str:
+        return f"{self.path.name}, line {self.lines[row]}" if self.path.name else f"row {self.lines[row]}"
+
 
 def read_table(path: Path, columns: Sequence[str], *, others: Others = False) -> Table:
     """Read `columns`, keyed by the names as asked for; with `others`, also every other column that has a name.
@@ -63,6 +66,19 @@ def read_table(path: Path, columns: Sequence[str], *, others: Others = False) ->
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     return table
+
+
+def from_columns(given: Sequence[tuple[str, Any]], columns: Sequence[str]) -> Table:
+    """The wanted `columns` among named pandas Series. Rows are numbered by position, from 0."""
+    header, cells = [name for name, _ in given], {}
+    try:
+        positions = _locate(header, columns, False)
+    except UserError as error:
+        raise UserError(f"The rows that were given: {error}") from None
+    for name, position in positions.items():
+        values = zip(given[position][1].tolist(), given[position][1].isna().tolist(), strict=True)
+        cells[name] = ["" if gap else _text(getattr(value, "formula", value)).strip() for value, gap in values]
+    return Table(Path(), list(range(len(given[0][1]))), cells, {}, _names(header, positions))
 
 
 def _unpack(path: Path) -> bytes:
@@ -266,7 +282,7 @@ def _width_fault(width: int, expected: int, delimiter: str) -> str:
 
 def _text(value: object) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")  # a workbook holds whole numbers as floats
+        return repr(float(value)).removesuffix(".0")  # a workbook holds whole numbers as floats
     return "" if value is None else str(value)
 
 

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pandas.api.types import infer_dtype
 from hillstep.errors import Crash
 from hillstep.tasks.tables.calling import as_numbers, check_height
 from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.reader import free_name
 
 LEVELS = 32  # a column gets an indicator for at most this many of its values, and as many of its words
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "complex", "empty"}
@@ -21,12 +23,9 @@ Encoder = Callable[[np.ndarray], dict[str, np.ndarray]]  # its keys are the endi
 
 
 def by_name(columns: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """A name that is taken gets a prime."""
     table: dict[str, Any] = {}
     for name, column in columns:
-        while name in table:
-            name += "'"
-        table[name] = column
+        table[free_name(name, table)] = column
     return table
 
 
@@ -80,13 +79,13 @@ def _number_encoder(seen: np.ndarray) -> Encoder:
     """A gap becomes the median, and is marked in a feature of its own."""
     known = seen[~np.isnan(seen)]
     median = np.quantile(known, 0.5, method="lower") if len(known) else 0.0
+    return partial(_encode_numbers, float(median), len(known) < len(seen))
 
-    def encoder(column: np.ndarray) -> dict[str, np.ndarray]:
-        column = np.asarray(pd.to_numeric(column, errors="coerce"), dtype=float)
-        gaps = np.isnan(column)
-        return {"": np.where(gaps, median, column)} | ({" is missing": gaps} if len(known) < len(seen) else {})
 
-    return encoder
+def _encode_numbers(median: float, marked: bool, column: np.ndarray) -> dict[str, np.ndarray]:
+    column = np.asarray(pd.to_numeric(column, errors="coerce"), dtype=float)
+    gaps = np.isnan(column)
+    return {"": np.where(gaps, median, column)} | ({" is missing": gaps} if marked else {})
 
 
 def _text_encoder(seen: np.ndarray) -> Encoder:
@@ -99,20 +98,22 @@ def _text_encoder(seen: np.ndarray) -> Encoder:
     ranks = {level: rank for rank, level in enumerate(ranked)}
     levels = ranked[:1] if len(sizes) == 2 else ranked[:LEVELS]
     words = _repeated(Counter(word for text in sizes for word in _words(text)))[:LEVELS] if many else []
+    return partial(_encode_texts, ranks, levels, words, many)
 
-    def encoder(column: np.ndarray) -> dict[str, np.ndarray]:
-        if column.dtype != object:  # a call on few rows may happen to return no text
-            column = np.where(np.isnan(column), "", column.astype(str).astype(object))
-        codes, texts = pd.factorize(column)
-        rank = np.array([ranks.get(text, len(ranks)) for text in texts])[codes]
-        parts = {f" = {level[:60]}" if level else " is missing": rank == ranks[level] for level in levels}
-        if many or not parts:
-            bags = [_words(text) for text in texts]
-            parts |= {" (rank by frequency)": rank, " (length)": np.array([len(text) for text in texts])[codes]}
-            parts |= {f" has '{word[:60]}'": np.array([word in bag for bag in bags])[codes] for word in words}
-        return parts
 
-    return encoder
+def _encode_texts(
+    ranks: dict[str, int], levels: list[str], words: list[str], many: bool, column: np.ndarray
+) -> dict[str, np.ndarray]:
+    if column.dtype != object:  # a call on few rows may happen to return no text
+        column = np.where(np.isnan(column), "", column.astype(str).astype(object))
+    codes, texts = pd.factorize(column)
+    rank = np.array([ranks.get(text, len(ranks)) for text in texts])[codes]
+    parts = {f" = {level[:60]}" if level else " is missing": rank == ranks[level] for level in levels}
+    if many or not parts:
+        bags = [_words(text) for text in texts]
+        parts |= {" (rank by frequency)": rank, " (length)": np.array([len(text) for text in texts])[codes]}
+        parts |= {f" has '{word[:60]}'": np.array([word in bag for bag in bags])[codes] for word in words}
+    return parts
 
 
 def _repeated(sizes: Counter[str]) -> list[str]:

@@ -8,11 +8,20 @@ import pandas as pd
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
 
 
-def frame(kinds: Mapping[str, str], numbers: np.ndarray, texts: np.ndarray) -> pd.DataFrame:
+def frame(
+    kinds: Mapping[str, str], numbers: np.ndarray, texts: np.ndarray, fitted: np.ndarray | None = None
+) -> pd.DataFrame:
+    """Categories that the `fitted` rows lack come last, so that a new one changes the code of no other."""
     numeric, textual, columns = iter(numbers.T), iter(texts.T), {}
     for name, kind in kinds.items():
-        if kind in TEXT_KINDS:
-            columns[name] = pd.Series(next(textual), dtype="category" if kind == "category" else object)
+        if kind == "category":
+            values = pd.Categorical(next(textual))
+            if fitted is not None:
+                new = ~np.isin(np.arange(len(values.categories)), values.codes[fitted])
+                values = values.reorder_categories(values.categories[np.argsort(new, kind="stable")])
+            columns[name] = pd.Series(values)
+        elif kind in TEXT_KINDS:
+            columns[name] = pd.Series(next(textual), dtype=object)
         elif kind in DATE_KINDS:
             columns[name] = pd.Series(next(numeric).astype("datetime64[us]"))
         else:

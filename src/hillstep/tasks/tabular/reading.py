@@ -93,8 +93,7 @@ class TableReading:
         target = faults.target(schema)
         timing = {settings.time_column: schema.time_kind} if settings.time_column and schema.time_kind else {}
         columns = {name: _values(faults, name, kind) for name, kind in (schema.kinds | timing).items()}
-        # In the order of their names, so that moving a column of the file moves no row to another split.
-        content = hashes(zip(*(columns[name].tolist() for name in sorted(columns, key=str.casefold)), strict=True))
+        content = _content(columns)
         ties = [content] if self.cv.group_duplicates else []
         if settings.group_column:
             groups = kinds.texts(table.cells[settings.group_column])
@@ -104,20 +103,8 @@ class TableReading:
             empty = (int(row) for row in np.flatnonzero(np.isnan(columns[name])) if row not in faults.causes)
             faults.note(name, dict.fromkeys(empty, "the cell is empty"))
         good, bad = faults.verdict()
-
-        def stacked(arrays: list[np.ndarray], dtype: type) -> np.ndarray:
-            return np.column_stack([np.empty((len(content), 0), dtype), *arrays])
-
-        rows = Rows(
-            group=content,
-            target=target,
-            line=np.array(table.lines),
-            time=next((columns[name] for name in timing), None),
-            numbers=stacked([columns[name] for name, kind in schema.kinds.items() if kind not in TEXT_KINDS], float),
-            texts=stacked([columns[name] for name, kind in schema.kinds.items() if kind in TEXT_KINDS], object),
-            content=content,
-            ties=stacked(ties, np.uint64),
-        )[good]
+        time = next((columns[name] for name in timing), None)
+        rows = _rows(table, schema, columns, content, ties, target, time)[good]
         rows = rows[np.lexsort((rows.target, *rows.ties.T, rows.content))]
         return replace(rows, group=_groups(rows)), bad
 
@@ -135,6 +122,42 @@ class TableReading:
             if train.time is None
             else f"each fold later by {settings.time_column} than the rows it fits on",
         }
+
+
+def unlabelled_rows(faults: Faults, schema: Schema) -> Rows:
+    """The good rows in the table's order. They belong to no split, so they need no target, group or time."""
+    columns = {name: _values(faults, name, kind) for name, kind in schema.kinds.items()}
+    content = _content(columns)
+    return _rows(faults.table, schema, columns, content, [], np.zeros(len(content)), None)[faults.good()]
+
+
+def _content(columns: dict[str, np.ndarray]) -> np.ndarray:
+    """In the order of the columns' names, so that moving a column of the file moves no row to another split."""
+    return hashes(zip(*(columns[name].tolist() for name in sorted(columns, key=str.casefold)), strict=True))
+
+
+def _rows(
+    table: Table,
+    schema: Schema,
+    columns: dict[str, np.ndarray],
+    content: np.ndarray,
+    ties: list[np.ndarray],
+    target: np.ndarray,
+    time: np.ndarray | None,
+) -> Rows:
+    def stacked(arrays: list[np.ndarray], dtype: type) -> np.ndarray:
+        return np.column_stack([np.empty((len(content), 0), dtype), *arrays])
+
+    return Rows(
+        group=content,
+        target=target,
+        line=np.array(table.lines),
+        time=time,
+        numbers=stacked([columns[name] for name, kind in schema.kinds.items() if kind not in TEXT_KINDS], float),
+        texts=stacked([columns[name] for name, kind in schema.kinds.items() if kind in TEXT_KINDS], object),
+        content=content,
+        ties=stacked(ties, np.uint64),
+    )
 
 
 def _values(faults: Faults, name: str, kind: str) -> np.ndarray:

@@ -1,0 +1,87 @@
+"""A trial's features and model in a folder that needs no workspace: writing one, and opening it again."""
+
+import json
+import shutil
+import weakref
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from hillstep import files, sandbox, workspace
+from hillstep.deliver import manual, sheets
+from hillstep.deliver.predictor import Fitted, Predictor
+from hillstep.deliver.scored import Scored, load_model
+from hillstep.errors import UserError
+from hillstep.loop import idea, seal
+from hillstep.loop.run import Run
+from hillstep.loop.state import Trial
+from hillstep.loop.worker import make_task
+from hillstep.tasks import Bench
+
+FORMAT = 1
+MODEL = "model"  # the folder. It is laid out as the task's cache is, without the test rows
+ABOUT, PICKLE = "about.json", "final.pickle"
+_CACHED = ("summary.json", "train.npz", "validation.npz")
+
+
+def write(run: Run, trial: Trial, folder: Path, table_format: str, note: Callable[[str], None]) -> None:
+    with closing(Scored(run, trial, note)) as scored:
+        table, model, task = scored.feature_table(), scored.model_file(), scored.study.task
+        sheets.write(table, folder / f"features.{table_format}")
+        config = {block: run.config[block] for block in ("task", "autoresearch", *task.blocks)}
+        targets = [config["task"]["_target_"], *map(config["model"].get, ("_target_", "classifier"))]
+        own = {path.relative_to(run.root): path for each in targets for path in workspace.own_module(each, run.root)}
+        copies = {Path(name): task.cache / name for name in _CACHED} | {Path(PICKLE): model} | own
+        for name, path in copies.items():
+            with files.staged(folder / MODEL / name) as draft:
+                shutil.copyfile(path, draft)
+        about = {"format": FORMAT, "title": trial.idea.title, "config": config, "names": scored.features.names}
+        about |= {"files": sorted(run.history.read(trial.idea.commit)), "versions": scored.versions}
+        files.write(folder / MODEL / ABOUT, json.dumps(about, indent=2))
+        files.write(folder / "README.md", manual.readme(scored, f"features.{table_format}"))
+
+
+class Package:
+    def __init__(self, folder: Path) -> None:
+        try:
+            self.about = json.loads((folder / MODEL / ABOUT).read_bytes())
+            self.files = {name: (folder / "idea" / name).read_bytes() for name in self.about["files"]}
+        except (OSError, ValueError) as error:
+            raise UserError(
+                f"{folder} is not a whole export of a run on a table ({error}). `hillstep export -o DIR` writes one."
+            ) from None
+        if self.about["format"] > FORMAT:
+            raise UserError(f"{folder} comes from a later hillstep. Install the versions in its README.md.")
+        self.folder = folder
+        task: Any = make_task(self.about["config"], folder / MODEL)
+        task.cache = folder / MODEL
+        task.source.private = lambda: [folder]
+        self.study = task.study
+        self._stack = ExitStack()
+        weakref.finalize(self, self._stack.close)
+        self._fitted: Fitted | None = None
+
+    def close(self) -> None:
+        self._stack.close()
+        vars(self).pop("predictor", None)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        scratch = self._stack.enter_context(sandbox.scratch_folder())
+        idea.export(scratch / "idea", self.files)
+        return self._stack.enter_context(
+            closing(Predictor(self.study, Bench(scratch / "idea", scratch, scratch / "log")))
+        )
+
+    def model(self) -> Fitted:
+        if self._fitted is None:
+            then, now = self.about["versions"], seal.harness().versions
+            if odd := [f"{name}=={then[name]}" for name in ("hillstep", "scikit-learn") if then[name] != now[name]]:
+                raise UserError(
+                    f"The fitted model works only with {' and '.join(odd)}. Install that, or fit a model of your own "
+                    "on the transformer."
+                )
+            self._fitted = load_model(self.study, self.folder / MODEL / PICKLE)
+        return self._fitted

@@ -1,0 +1,124 @@
+"""A trial of a run, as something to predict with and to take features from. It needs no lock."""
+
+import pickle
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hillstep import files, sandbox
+from hillstep.deliver import predictor, verify
+from hillstep.deliver.predictor import Fitted, Predictor
+from hillstep.deliver.sheets import Cells, Sheet
+from hillstep.errors import Crash, UserError
+from hillstep.loop import seal
+from hillstep.loop.run import Run
+from hillstep.loop.state import Trial
+from hillstep.tasks.tables.features import Features, aligned, differing
+from hillstep.tasks.tables.reader import free_name
+from hillstep.tasks.tables.study import Study
+
+
+class Scored:
+    def __init__(self, run: Run, trial: Trial, note: Callable[[str], None]) -> None:
+        verify(run)
+        task: Any = run.task
+        self.run, self.trial, self.note = run, trial, note
+        self.study: Study = task.study
+        self._stack = ExitStack()
+        weakref.finalize(self, self._stack.close)
+        log = self._stack.enter_context(sandbox.scratch_folder()) / "log"  # the trial's own stays as it is
+        self.bench = replace(self._stack.enter_context(run.bench(trial)), log=log)
+        self.predictor = Predictor(self.study, self.bench)
+        self._stack.callback(self.predictor.close)
+        self._fitted: Fitted | None = None
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        return seal.harness().versions
+
+    def model(self) -> Fitted:
+        self._fitted = self._fitted or load_model(self.study, self.model_file())
+        return self._fitted
+
+    def model_file(self) -> Path:
+        """A pickle, so it holds only for these versions of the libraries."""
+        path = self.study.memory(self.bench) / f"delivered-{files.digest(self.versions)[:16]}.pickle"
+        if not path.exists():
+            self.note(f"Fitting the final model of trial {self.trial.number}. This is done once.")
+            if self.run.state.harness.code != files.code_digest():
+                self.features  # noqa: B018 (it says whether the upgrade has changed them)
+            with self._blaming():
+                self._fitted = predictor.fit(self.study, self.bench)
+            with files.staged(path) as draft, draft.open("wb") as file:
+                pickle.dump(self._fitted, file, protocol=5)
+        return path
+
+    @cached_property
+    def features(self) -> Features:
+        """The idea's own, as they were scored: of the training rows, then of the validation rows."""
+        study, bench = self.study, self.bench
+        with self._blaming():
+            features = study.remembered(bench, lambda: study.featurize(bench, study.train, study.validation, False))
+        earliest = min(bench.artifacts.glob("*/features.npz"), key=lambda path: path.stat().st_mtime)
+        if earliest.parent != study.memory(bench) and not _equal(features, earliest):
+            self.note(
+                f"Warning: since the upgrade, trial {self.trial.number}'s rows or features differ from those that were "
+                "scored, so the run's scores may not hold. The report names the versions that the run had."
+            )
+        return features
+
+    def feature_table(self) -> Sheet:
+        """The training and the validation rows, each in the file's order. A feature keeps its name before any other."""
+        study, form, classes = self.study, self.predictor.form, self.study.schema.classes
+        rows, held_out = self.predictor.known, np.arange(len(self.features.values)) >= len(study.train)
+        order = np.lexsort((rows.line, held_out))
+        rows, values = rows[order], self.features.values[order]
+        features = [*zip(self.feature_names(), np.hstack([values, form.additions(rows)]).T, strict=True)]
+        about: Sheet = [
+            ("line", rows.line),
+            *((name, Cells(column)) for name, column in study.shown(rows).items()),
+            ("split", ["validation" if each else "train" for each in held_out[order]]),
+            (study.schema.target, Cells(classes[index] for index in rows.target) if classes else rows.target),
+        ]
+        taken = {name for name, _ in features}
+        return [(f"{name} (given)" if name in taken else name, column) for name, column in about] + features
+
+    def feature_names(self) -> list[str]:
+        return distinct([*self.features.names, *self.predictor.form.added])
+
+    @contextmanager
+    def _blaming(self) -> Iterator[None]:
+        try:
+            yield
+        except Crash as crash:
+            raise UserError(f"Trial {self.trial.number} fails on the run's own rows: {crash}") from crash
+
+
+def load_model(study: Study, path: Path) -> Fitted:
+    study.model  # noqa: B018 (a model of the user's own becomes importable)
+    with path.open("rb") as file:
+        fitted: Fitted = pickle.load(file)
+    return fitted
+
+
+def distinct(names: list[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in names:
+        taken[free_name(name, taken)] = None
+    return list(taken)
+
+
+def _equal(features: Features, path: Path) -> bool:
+    with np.load(path) as saved:
+        names, values = saved["names"].tolist(), saved["values"]
+    same_shape = sorted(names) == sorted(features.names) and len(values) == len(features.values)
+    return same_shape and not differing(values, aligned(features, names)).any()
