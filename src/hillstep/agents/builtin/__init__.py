@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
+from hillstep.agents.builtin import attempts
 from hillstep.agents.builtin.knobs import KnobSearch
 from hillstep.loop import idea
 from hillstep.loop.idea import Files
@@ -31,12 +32,12 @@ def _strategy(run: Run) -> Strategy:
 
 
 class Builtin:
-    name = "builtin"
+    name = attempts.NAME
 
     def __init__(self, run: Run) -> None:
         self.run, self.strategy = run, _strategy(run)
 
     def propose(self) -> Files | None:
-        best = self.run.trial()
-        tried = {t.idea.code for t in self.run.state.trials if t is best or t.verdict.against == best.number}
-        return next((files for files in self.strategy.ideas() if idea.code_digest(files) not in tried), None)
+        """With trials in flight, None means only that nothing else is worth trying before their verdicts."""
+        spent = attempts.spent(self.run.state)
+        return next((files for files in self.strategy.ideas() if idea.code_digest(files) not in spent), None)

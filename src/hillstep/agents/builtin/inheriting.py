@@ -18,6 +18,12 @@ def set_aside(files: Files, trial: int) -> tuple[str, Files]:
     return module, {name: _redirected(name, code, module) for name, code in moved.items()}
 
 
+def without_module(helpers: Files, module: str) -> Files:
+    """Once none of its columns is left. It stays if another file may import it."""
+    rest = {name: content for name, content in helpers.items() if name != f"{module}.py"}
+    return helpers if any(module.encode() in content for content in rest.values()) else rest
+
+
 def _redirected(name: str, code: bytes, module: str) -> bytes:
     """A helper that imports the idea must find the same names there as before."""
     if not name.endswith(".py"):

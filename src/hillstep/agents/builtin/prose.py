@@ -27,6 +27,10 @@ def knowledge(description: str, score: str, best: Trial, size: int, since: Seque
     return [one_line(description), text, "\n".join(latest)]
 
 
+def pruning_title(best: Trial, size: int) -> str:
+    return f"Prune trial {best.number} to {count(size, 'column')}"
+
+
 def quoted(name: str) -> str:
     return json.dumps(name) if name.isascii() else repr(name)
 

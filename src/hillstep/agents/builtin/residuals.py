@@ -6,7 +6,10 @@ import numpy as np
 
 from hillstep.loop import judge
 from hillstep.loop.state import Trial
+from hillstep.tasks import Bench
 from hillstep.tasks.tables.candidate import TableCandidate
+from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.study import Study
 
 
 def measured_seeds(best: Trial, seed: int) -> list[int]:
@@ -23,9 +26,17 @@ def out_of_fold(best: TableCandidate, seeds: Collection[int]) -> tuple[np.ndarra
     repeats = [best.out_of_fold(seed, best.folds) for seed in seeds]
     scored = np.sort(repeats[0][0])
     predicted = np.mean([predicted[np.argsort(rows)] for rows, predicted in repeats], axis=0)
-    truth = best.train.target[scored]
-    target = np.eye(best.model.classes)[truth] if best.model.classes else truth[:, None]
+    target = as_outputs(best.train.target[scored], best.model.classes)
     return scored, target, target - predicted.reshape(len(scored), -1)
+
+
+def as_outputs(target: np.ndarray, classes: int) -> np.ndarray:
+    return np.eye(classes)[target] if classes else target[:, None]
+
+
+def features_of(study: Study, bench: Bench) -> Features:
+    """Of the training rows and then the validation rows, as scoring the idea left them."""
+    return study.remembered(bench, lambda: study.featurize(bench, study.train, study.validation))
 
 
 def clipped(residuals: np.ndarray) -> np.ndarray:

@@ -1,14 +1,13 @@
 """The search over the catalog's descriptor blocks."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 
-from hillstep.agents.builtin import Builtin
+from hillstep.agents.builtin.attempts import MEMORY, recall
 from hillstep.agents.builtin.descriptors import notes, reading, writing
 from hillstep.agents.builtin.descriptors.evidence import Evidence, gather
-from hillstep.agents.builtin.descriptors.moves import Attempt, Kind, Position, moves
+from hillstep.agents.builtin.descriptors.moves import Position, moves
 from hillstep.agents.builtin.descriptors.pool import Pool, make_pool
-from hillstep.agents.builtin.descriptors.recipe import Recipe
 from hillstep.agents.builtin.residuals import measured_seeds
 from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.idea import NOTES, Files
@@ -20,13 +19,15 @@ class BlockSearch:
     def __init__(self, run: Run, task: Descriptors) -> None:
         self.run, self.task, self.seed = run, task, run.config["autoresearch"]["seed"]
         # A recorded trial never changes, so these only save time.
-        self.recipe, self.evidence = cache(self._recipe), lru_cache(maxsize=1)(self._evidence)
+        self.columns, self.evidence = lru_cache(4 * MEMORY)(self._columns), lru_cache(maxsize=1)(self._evidence)
 
     def ideas(self) -> Iterator[Files]:
         run, best = self.run, self.run.trial()
-        position = Position(best, self.evidence(best.number), self._attempts(), self.task.data.max_features)
+        attempts, pending = recall(run.state, self.columns)
+        position = Position(best, self.evidence(best.number), attempts, self.task.data.max_features, pending)
+        present = reading.read(run.history.read(best.idea.commit), best.number)
         for move in moves(position):
-            new = self.recipe(best.number).changed(move.add, move.remove)
+            new = present.changed(move.add, move.remove)
             written = notes.write(move, position, new, run.description, run.state.goal.score)
             yield {**new.helpers, "idea.py": writing.code(new), NOTES: written.render()}
 
@@ -35,20 +36,11 @@ class BlockSearch:
         study = self.task.study
         return make_pool(Compositions(study.train.numbers, study.train.amounts), self.seed, clip=study.model.is_trees)
 
-    def _recipe(self, trial: int) -> Recipe:
-        return reading.read(self.run.history.read(self.run.state.by_number[trial].idea.commit), trial)
+    def _columns(self, commit: str) -> frozenset[str]:
+        return reading.read(self.run.history.read(commit), 0).columns
 
     def _evidence(self, trial: int) -> Evidence:
         best = self.run.state.by_number[trial]
         seeds = measured_seeds(best, self.seed)
         with self.run.bench(best) as bench:
             return gather(self.task.load(bench), self.task.study.train.conditions, self.pool, seeds)
-
-    def _attempts(self) -> list[Attempt]:
-        kinds = {kind.value: kind for kind in Kind}
-        return [
-            Attempt(trial, kind, self.recipe(trial.number).columns - self.recipe(trial.idea.parent).columns)
-            for trial in self.run.state.trials
-            if trial.idea.author == Builtin.name and trial.idea.parent
-            if (kind := kinds.get(trial.idea.title.split()[0]))
-        ]

@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hillstep.agents.builtin.descriptors.pool import Pool, standardised
+from hillstep.agents.builtin import ranking
+from hillstep.agents.builtin.descriptors.pool import Pool
+from hillstep.agents.builtin.descriptors.recipe import addressed
 from hillstep.agents.builtin.residuals import clipped, out_of_fold
 from hillstep.tasks.tables.candidate import TableCandidate
 
 NEIGHBOURS = 8
 COPY = 0.995  # the correlation from which a column says nothing that another does not
-RIDGE = 1e-3  # of the variance, to keep the linear algebra stable among near copies
 SHORTLIST = 400
 TWINS = 0.9  # the shared variance from which two novelties count as one
 HANDICAP = 1.0  # standard errors, for a column that is no block's default: of thousands, some correlate by chance
@@ -36,12 +37,7 @@ class Evidence:
     @cached_property
     def weights(self) -> np.ndarray:
         """Each column's importance to a tree model. For one that reports none, a small forest stands in."""
-        if self.importances is not None:
-            return self.importances
-        from sklearn.ensemble import ExtraTreesRegressor
-
-        forest = ExtraTreesRegressor(10, max_features=min(self.values.shape[1], 30), min_samples_leaf=5, random_state=0)
-        return np.asarray(forest.fit(self.values, np.squeeze(self.target)).feature_importances_)
+        return ranking.forest_importances(self.values, self.target) if self.importances is None else self.importances
 
     @cached_property
     def unused(self) -> np.ndarray:
@@ -60,8 +56,9 @@ class Evidence:
         if self.trees:
             rest = columns - self._neighbours() @ columns
         else:
-            rest = columns - self.values @ (self._precision @ (self.values.T @ columns)).astype(np.float32)
-        rest /= np.sqrt(np.einsum("ij,ij->j", rest, rest) + RIDGE * len(rest))
+            slopes = ranking.precision_of(self.values) @ (self.values.T @ columns)
+            rest = columns - self.values @ slopes.astype(np.float32)
+        rest /= np.sqrt(np.einsum("ij,ij->j", rest, rest) + ranking.RIDGE * len(rest))
         return np.asarray(rest)
 
     @cached_property
@@ -81,12 +78,15 @@ class Evidence:
         handicaps = ~self.pool.usual * HANDICAP / np.sqrt(len(self.values))
         return np.asarray(np.maximum(self.correlations - handicaps, 0) * self.unused)
 
-    def screen(self, count: int, priors: np.ndarray) -> dict[str, float]:
+    def screen(self, count: int, priors: np.ndarray, taken: Collection[str] = ()) -> dict[str, float]:
         """Columns that explain the errors and differ from each other, with their correlations.
 
-        `priors` scales the score of each of the pool's columns, and 0 rules one out.
+        `priors` scales the score of each of the pool's columns, and 0 rules one out. The columns that are found differ
+        from those that are `taken`, too.
         """
-        scores = self.scores * priors
+        scores, elsewhere = self.scores * priors, np.isin(self.pool.names, list(taken))
+        if elsewhere.any():
+            scores *= ~elsewhere & (np.abs(self.novelty[:, elsewhere].T @ self.novelty).max(axis=0) ** 2 < TWINS)
         shortlist = np.argsort(-scores, kind="stable")[: min(SHORTLIST, np.count_nonzero(scores))]
         novelty, scores = self.novelty[:, shortlist], scores[shortlist]
         overlaps = np.abs(novelty.T @ novelty)
@@ -102,8 +102,10 @@ class Evidence:
     @cached_property
     def dispensable(self) -> list[str]:
         """The best's columns, from the one that it would miss least."""
-        order = self._weakest_for_trees() if self.trees else self._weakest_for_lines()
-        return [self.names[column] for column in order]
+        own = range(len(self.names))
+        if self.trees:
+            return [self.names[column] for column, _ in ranking.weakest_for_trees(self.values, self.weights, own)]
+        return [self.names[column] for column, _ in ranking.weakest_for_lines(self.values, self.target, own)]
 
     def importance(self, names: Collection[str]) -> float | None:
         """These columns' share of the model's impurity importance, if it reports any."""
@@ -121,36 +123,6 @@ class Evidence:
         shares, starts = np.full(len(nearest), 1 / count, np.float32), np.arange(0, len(nearest) + 1, count)
         return sparse.csr_array((shares, nearest, starts), shape=distances.shape)
 
-    @cached_property
-    def _precision(self) -> np.ndarray:
-        values = self.values.astype(float)
-        return np.linalg.inv(values.T @ values + RIDGE * len(values) * np.eye(values.shape[1]))
-
-    def _weakest_for_trees(self) -> list[int]:
-        """A column is worth its importance, less what its closest remaining twin could take over."""
-        shared = (self.values.T @ self.values / len(self.values)) ** 2
-        np.fill_diagonal(shared, 0)
-        weights, left, order = self.weights.copy(), list(range(len(self.names))), []
-        while left:
-            column = left.pop(int((weights * np.sqrt(1.01 - shared.max(axis=1)))[left].argmin()))
-            twin = shared[column].argmax()
-            weights[twin] += weights[column] * shared[column, twin]
-            shared[:, column] = 0
-            order.append(column)
-        return order
-
-    def _weakest_for_lines(self) -> list[int]:
-        """Backward elimination: each time, the column whose loss adds least to a ridge fit's squared error."""
-        precision, left, order = self._precision.copy(), list(range(len(self.names))), []
-        slopes = precision @ self.values.T @ self.target
-        while left:
-            column = left.pop(int(((slopes[left] ** 2).sum(axis=1) / precision.diagonal()[left]).argmin()))
-            step = precision[:, column] / precision[column, column]
-            slopes -= np.outer(step, slopes[column])
-            precision -= np.outer(step, precision[column])
-            order.append(column)
-        return order
-
 
 def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seeds: Collection[int]) -> Evidence:
     """From what scoring the best left behind, so that nothing is fitted again. Residuals are averaged over `seeds`."""
@@ -160,10 +132,9 @@ def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seeds: Coll
     trees, importances = best.model.is_trees, None
     if trees and (path := best.memory / "importances.json").exists():
         importances = _importances(json.loads(path.read_bytes()), names, conditions.shape[1])
-    if len(set(names)) < len(names):  # the recipe then names them by position
-        names = [f"column {position}" for position in range(len(names))]
-    values = standardised(np.hstack([values, conditions[pool.rows]]), trees)
-    return Evidence(pool, names, values, target, residuals, best.train.groups[pool.rows], trees, importances)
+    values = ranking.standardised(np.hstack([values, conditions[pool.rows]]), trees)
+    groups = best.train.groups[pool.rows]
+    return Evidence(pool, addressed(names), values, target, residuals, groups, trees, importances)
 
 
 def _importances(named: Mapping[str, float], names: list[str], conditions: int) -> np.ndarray:

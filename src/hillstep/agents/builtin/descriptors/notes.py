@@ -1,9 +1,10 @@
 """The `idea.md` of a move: its physical reasons from the catalog, and the numbers that led to it."""
 
+from hillstep.agents.builtin.attempts import Kind, combination_reason, combination_title
 from hillstep.agents.builtin.descriptors.columns import by_block, origins
-from hillstep.agents.builtin.descriptors.moves import Kind, Move, Position
+from hillstep.agents.builtin.descriptors.moves import Move, Position
 from hillstep.agents.builtin.descriptors.recipe import Recipe
-from hillstep.agents.builtin.prose import as_code, knowledge, laid_out, listed
+from hillstep.agents.builtin.prose import as_code, knowledge, laid_out, listed, pruning_title
 from hillstep.loop.idea import Notes
 from hillstep.text import count
 
@@ -16,7 +17,7 @@ def write(move: Move, position: Position, recipe: Recipe, description: str, scor
         knowledge(description, score, position.best, position.size, [each.trial for each in position.failed(*Kind)]),
         _insight(move, position),
         _strategy(move, position, recipe),
-        _dependencies(recipe),
+        dependencies(recipe),
     )
     return laid_out(_title(move, position), sections)
 
@@ -32,9 +33,9 @@ def _title(move: Move, position: Position) -> str:
         case Kind.swap:
             return f"{verb} {count(len(move.remove), 'weak column')} for {added}"
         case Kind.combine:
-            return f"{verb} the near misses of trials {listed([str(t.number) for t in move.sources])}"
+            return combination_title(move.sources)
         case Kind.prune:
-            return f"{verb} trial {position.best.number} to {count(position.size - len(move.remove), 'column')}"
+            return pruning_title(position.best, position.size - len(move.remove))
 
 
 def _subject(column: str) -> str:
@@ -44,8 +45,7 @@ def _subject(column: str) -> str:
 def _insight(move: Move, position: Position) -> list[str]:
     paragraphs, evidence = [], position.evidence
     if move.sources:
-        results = [f"trial {t.number} gained {t.verdict.gain:.1%} ± {t.verdict.uncertainty:.1%}" for t in move.sources]
-        paragraphs.append(f"Gains too small to keep may add up to one that is not: {listed(results)}.")
+        paragraphs.append(combination_reason(move.sources))
     if move.add:
         groups = sorted(by_block(move.add).items(), key=lambda group: -sum(move.add[name] ** 2 for name in group[1]))
         paragraphs += [
@@ -86,7 +86,7 @@ def _strategy(move: Move, position: Position, recipe: Recipe) -> list[str]:
     return [*paragraphs, f"That makes {count(size, 'column')}:", "\n".join(parts)]
 
 
-def _dependencies(recipe: Recipe) -> list[str]:
+def dependencies(recipe: Recipe) -> list[str]:
     sources = [f"- {block.title}: {block.source}" for block in by_block(recipe.columns)]
     paragraphs = ["`hillstep.chemistry`, on pymatgen's and matminer's element data. Sources:", "\n".join(sources)]
     inherited = [f"NumPy, and whatever `{recipe.module}.py` imports."] if recipe.module else []

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hillstep.agents.builtin.descriptors.columns import origins
+from hillstep.agents.builtin.ranking import standardised
 from hillstep.chemistry import blocks, elements
 from hillstep.chemistry.catalog import CATALOG
 from hillstep.chemistry.compositions import Compositions
@@ -13,7 +14,6 @@ MAX_ROWS = 3000
 COVERAGE = 0.95  # the least share of the atoms for which a property must be tabulated, and not filled in
 NOT_PHYSICAL = {"HHIp", "HHIr"}  # how concentrated an element's mining and reserves are
 SAME = 0.98  # the correlation from which two properties are one
-CLIP = 4.0  # standard deviations
 _BISMUTH = 83  # the tables of heavier elements are patchy
 
 
@@ -53,11 +53,3 @@ def _barred(compositions: Compositions) -> set[str]:
     # Over the whole periodic table: among the few elements of an alloy family, many properties agree by chance.
     twins = np.triu(np.abs(np.corrcoef([elements.table(name)[1 : _BISMUTH + 1] for name in usable])) > SAME, k=1)
     return set(names) - {name for name, repeated in zip(usable, twins.any(axis=0), strict=True) if not repeated}
-
-
-def standardised(values: np.ndarray, clip: bool) -> np.ndarray:
-    """Zero mean and unit variance in each column. `clip` keeps a few extreme rows from speaking for a whole column."""
-    values = values - values.mean(axis=0)
-    deviations = values.std(axis=0)
-    values = (values / np.where(deviations > 0, deviations, 1)).astype(np.float32)
-    return standardised(values.clip(-CLIP, CLIP), False) if clip else values

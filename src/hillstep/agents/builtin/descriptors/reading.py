@@ -24,6 +24,10 @@ def read(files: Files, trial: int) -> Recipe:
     return Recipe(module=module, helpers=helpers)
 
 
+def _dump(code: str) -> str:
+    return ast.dump(ast.parse(code).body[0])
+
+
 class _Reader:
     """Follows constants, calls of blocks, `|` and what `writing` writes. Raises at anything else."""
 
@@ -32,6 +36,7 @@ class _Reader:
         self.variables: dict[str, frozenset[str]] = {}
         self.module: str | None = None
         self.inherits = False
+        self.listing = "DROPPED"  # the constant that chooses among the module's columns
 
     def read(self, tree: ast.Module) -> Recipe:
         body: list[ast.stmt] = []
@@ -45,15 +50,22 @@ class _Reader:
                     pass
                 case ast.Expr(ast.Constant()):
                     pass
+                case ast.FunctionDef("inherited"):
+                    forms = {
+                        _dump(writing.INHERITED.format(module=self.module or "module", test=test)): listing
+                        for listing, test in writing.TESTS.items()
+                    }
+                    self.listing = forms[ast.dump(node)]
                 case _:
-                    inherited = writing.INHERITED.format(module=self.module or "module")
-                    ours = (writing.BLOCKS, writing.NUMPY, inherited, *writing.FILTERS.values())
-                    if ast.dump(node) not in (ast.dump(ast.parse(code).body[0]) for code in ours):
+                    if ast.dump(node) not in map(_dump, (writing.BLOCKS, writing.NUMPY, *writing.FILTERS.values())):
                         raise ValueError
         columns = self.returned(body)
         if bool(self.module) != self.inherits or (self.inherits and ast.unparse(body[-1]) != "return features"):
             raise ValueError
-        return Recipe(columns, self.module, frozenset(self.names(ast.Name("DROPPED")) if self.inherits else ()))
+        listed = self.names(ast.Name(self.listing)) if self.inherits else []
+        if self.listing == "KEPT":
+            return Recipe(columns, self.module, kept=tuple(listed))
+        return Recipe(columns, self.module, frozenset(listed))
 
     def returned(self, body: list[ast.stmt]) -> frozenset[str]:
         match body:

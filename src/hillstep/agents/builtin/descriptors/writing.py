@@ -25,15 +25,23 @@ INHERITED = '''def inherited(compositions):
         columns = {{str(name): column for name, column in table.items()}}
     else:
         columns = {{f"column {{position}}": column for position, column in enumerate(np.asarray(table).T)}}
-    return {{name: column for name, column in columns.items() if name not in DROPPED}}'''
+    return {{name: column for name, column in columns.items() if name {test}}}'''
+TESTS = {"DROPPED": "not in DROPPED", "KEPT": "in KEPT"}
 
 
 def code(recipe: Recipe) -> bytes:
     imports, constants, functions, body = [BLOCKS] if recipe.columns else [], [], [], []
     if recipe.module:
         imports = [NUMPY, *imports, f"import {recipe.module}"]
-        constants.append(_list("DROPPED = ", sorted(recipe.dropped), ""))
-        functions.append(INHERITED.format(module=recipe.module))
+        if recipe.kept is None:
+            constants.append(_list("DROPPED = ", sorted(recipe.dropped), ""))
+        else:
+            constants.append(
+                [f"# The columns of {recipe.module}.py that are used.", *_list("KEPT = ", recipe.kept, "")]
+            )
+        functions.append(
+            INHERITED.format(module=recipe.module, test=TESTS["DROPPED" if recipe.kept is None else "KEPT"])
+        )
     for block, names in by_block(recipe.columns).items():
         calls, comment = selections(block, names), f"{TAB}# "
         if len(calls) > 1:

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from hillstep.agents.builtin.attempts import MEMORY
 from hillstep.agents.builtin.knobs import declarations
 from hillstep.agents.builtin.knobs.declarations import Knob, Value, source
 from hillstep.errors import UserError
 from hillstep.loop import beginning, idea
+from hillstep.loop.events import Submitted
 from hillstep.loop.idea import Files, Notes
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
@@ -25,7 +27,7 @@ _TURNED = "Knobs turned in this trial:"
 
 class KnobSearch:
     def __init__(self, run: Run) -> None:
-        self.run, self.setting = run, cache(self._setting)
+        self.run, self.setting = run, lru_cache(4 * MEMORY)(self._setting)
         best = run.state.best
         if not declarations.read(run.history.read(best.idea.commit) if best else beginning.baseline(run)):
             then = "Then `hillstep new` starts a run from it. " if best else ""
@@ -46,13 +48,18 @@ class KnobSearch:
             return
         files = run.history.read(best.idea.commit)
         knobs = declarations.read(files)
-        settings = ((trial, *self.setting(trial.idea.commit)) for trial in run.state.trials)
+        state, recent = run.state, run.state.trials[-MEMORY:]
+        trials = recent if any(trial is best for trial in recent) else [best, *recent]
+        ideas: list[tuple[Submitted, float | None]] = [(trial.idea, self._loss(trial)) for trial in trials]
+        ideas += [(each, None) for each in state.in_flight.values()]
         seen = [
-            Observation(values, self._loss(trial))
-            for trial, its_frame, values in settings
+            Observation(values, loss)
+            for each, loss in ideas
+            for its_frame, values in [self.setting(each.commit)]
             if its_frame == frame and values.keys() == present.keys()
         ]
-        for proposal in proposals(knobs, seen, f"{run.config['autoresearch']['seed']} {len(run.state.trials)}"):
+        seed = f"{run.config['autoresearch']['seed']} {len(state.trials) + len(state.in_flight)}"
+        for proposal in proposals(knobs, seen, seed):
             notes = _notes(Notes.parse(files[idea.NOTES]), best, knobs, proposal)
             yield declarations.with_values(files, knobs, proposal.changes) | {idea.NOTES: notes.render()}
 

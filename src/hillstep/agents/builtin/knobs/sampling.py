@@ -1,5 +1,6 @@
 """Which knobs to turn next, and where to. A pure function of what has been scored."""
 
+import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ Values = dict[str, Value]
 @dataclass(frozen=True)
 class Observation:
     values: Values
-    loss: float  # lower is better; infinite for an idea that cannot be used
+    loss: float | None  # lower is better; infinite for an idea that cannot be used, and None for one in flight
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,8 @@ def proposals(knobs: Sequence[Knob], seen: Sequence[Observation], seed: str) -> 
         drawn = _draw(turned, evidence, rng.getrandbits(32))
         if present | drawn not in known:
             known.append(present | drawn)
-            yield Proposal({name: value for name, value in drawn.items() if value != present[name]}, len(evidence))
+            changes = {name: value for name, value in drawn.items() if value != present[name]}
+            yield Proposal(changes, sum(each.loss is not None for each in evidence))
 
 
 def _plan(
@@ -60,7 +62,8 @@ def _draw(knobs: Sequence[Knob], evidence: Sequence[Observation], seed: int) -> 
     for observation in evidence:
         params = {knob.name: observation.values[knob.name] for knob in knobs if _holds(knob, observation)}
         spaces = {name: space[name] for name in params}
-        study.add_trial(optuna.trial.create_trial(params=params, distributions=spaces, value=observation.loss))
+        loss = math.inf if observation.loss is None else observation.loss  # which steers away from what is in flight
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=spaces, value=loss))
     drawn = study.ask(space).params
     return {k.name: k.domain.tidy(drawn[k.name]) if isinstance(k.domain, Range) else drawn[k.name] for k in knobs}
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from hillstep.agents.builtin.prose import as_code, knowledge, laid_out, listed
+from hillstep.agents.builtin.attempts import combination_reason, combination_title
+from hillstep.agents.builtin.prose import as_code, knowledge, laid_out, listed, pruning_title
 from hillstep.agents.builtin.tabular.evidence import Evidence
-from hillstep.agents.builtin.tabular.moves import PRUNE, Move
+from hillstep.agents.builtin.tabular.moves import Move
 from hillstep.agents.builtin.tabular.recipe import Recipe
 from hillstep.loop.idea import Notes
 from hillstep.loop.run import Run
@@ -21,20 +22,26 @@ def write(move: Move, evidence: Evidence, recipe: Recipe, run: Run, best: Trial,
     strategy = f"Start from trial {best.number}."
     strategy += f" Add {as_code([each.name for each in move.add])}." if move.add else ""
     strategy += f" Drop {as_code(move.remove)}." if move.remove else ""
-    needs = ["pandas", *(LIBRARIES[name] for name in recipe.modules if name in LIBRARIES)]
-    needs += [f"whatever `{recipe.module}.py`, an earlier idea's code, imports"] if recipe.module else []
     sections = (
         knowledge(run.description, run.state.goal.score, best, before, since),
         _additions(move, evidence) + _removals(move, evidence),
         [f"{strategy} That makes {count(after, 'column')}."],
-        [f"{listed(needs)}."],
+        dependencies(recipe),
     )
     return laid_out(_title(move, best, after), sections)
 
 
+def dependencies(recipe: Recipe) -> list[str]:
+    needs = ["pandas", *(LIBRARIES[name] for name in recipe.modules if name in LIBRARIES)]
+    needs += [f"whatever `{recipe.module}.py`, an earlier idea's code, imports"] if recipe.module else []
+    return [f"{listed(needs)}."]
+
+
 def _title(move: Move, best: Trial, size: int) -> str:
     if not move.add:
-        return f"{PRUNE} trial {best.number} to {count(size, 'column')}"
+        return pruning_title(best, size)
+    if move.sources:
+        return combination_title(move.sources)
     added = one_line(move.add[0].name, 60) + (f" and {len(move.add) - 1} more" if move.add[1:] else "")
     return f"Swap {count(len(move.remove), 'weak column')} for {added}" if move.remove else f"Add {added}"
 
@@ -42,13 +49,16 @@ def _title(move: Move, best: Trial, size: int) -> str:
 def _additions(move: Move, evidence: Evidence) -> list[str]:
     if not move.add:
         return []
+    reasons = " ".join(dict.fromkeys(each.family.value for each in move.add))
+    if move.sources:
+        return [combination_reason(move.sources), reasons]
     indices = [evidence.pool.formulas.index(each) for each in move.add]
     lines = [
         f"- {as_code([each.name])}: explains {max(evidence.misses[index], 0):.1%}, worth {evidence.promise[index]:+.1%}"
         for each, index in zip(move.add, indices, strict=True)
     ]
     return [
-        " ".join(dict.fromkeys(each.family.value for each in move.add)),
+        reasons,
         f"On {len(evidence.scored):,} training rows, each new column explains this share of the variance of the best's "
         "out-of-fold errors. Its worth is the rise in loss when it is shuffled, in a trial fit with "
         f"{count(len(evidence.shortlist), 'shortlisted column')}. They were picked from "

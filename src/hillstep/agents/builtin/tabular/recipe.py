@@ -1,13 +1,12 @@
 """An idea as lines that each add a column: from idea.py without running it, and back."""
 
 import ast
-import textwrap
 import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from hillstep.agents.builtin.inheriting import helpers_of, set_aside
+from hillstep.agents.builtin.inheriting import helpers_of, set_aside, without_module
 from hillstep.agents.builtin.prose import WIDTH, quoted
 from hillstep.agents.builtin.tabular.formulas import Formula
 from hillstep.loop.idea import Files, code_digest
@@ -30,11 +29,23 @@ class Recipe:
     dropped: tuple[str, ...] = ()  # from `rows`, or from what the module returns
     module: str | None = None  # holds someone else's `featurize`, which takes the place of `rows`
     helpers: Files = field(default_factory=dict)  # every file but idea.py and idea.md
+    kept: tuple[str, ...] | None = None  # in place of `dropped`: the only ones of those columns that are used
 
     def changed(self, add: Sequence[Formula], remove: Collection[str]) -> "Recipe":
-        kept = {name: code for name, code in self.added.items() if name not in remove}
+        added = {name: code for name, code in self.added.items() if name not in remove}
+        added |= {each.name: each.code for each in add}
+        if self.kept is not None:
+            return replace(self, added=added, kept=tuple(name for name in self.kept if name not in remove))
         dropped = sorted({*self.dropped, *remove} - (self.added.keys() - set(self.dropped)))
-        return replace(self, added=kept | {each.name: each.code for each in add}, dropped=tuple(dropped))
+        return replace(self, added=added, dropped=tuple(dropped))
+
+    def only(self, names: Sequence[str]) -> "Recipe":
+        """With these of its columns, and no other."""
+        added = {name: code for name, code in self.added.items() if name in names}
+        kept = tuple(name for name in names if name not in added)
+        if self.module and not kept:
+            return Recipe(added, helpers=without_module(self.helpers, self.module), kept=())
+        return Recipe(added, (), self.module, self.helpers, kept)
 
     @property
     def modules(self) -> list[str]:
@@ -48,15 +59,24 @@ def code(recipe: Recipe) -> bytes:
     imports = [IMPORTS[name] for name in recipe.modules] + ([f"import {recipe.module}"] if recipe.module else [])
     start = "inherited(rows, train)" if recipe.module else "rows" if recipe.dropped else "rows.copy()"
     head = [DOCSTRING, "\n".join(imports)]
-    if recipe.dropped:
+    if recipe.kept is not None:
+        start = start.removesuffix(".copy()") + ".filter(KEPT)"
+        source = f"{recipe.module}.py" if recipe.module else "`rows`"
+        head.append(f"# The columns of {source} that are used.\n{_constant('KEPT', recipe.kept)}")
+    elif recipe.dropped:
         start += '.drop(columns=DROPPED, errors="ignore")'
-        head.append("DROPPED = [\n" + textwrap.indent("".join(f"{quoted(n)},\n" for n in recipe.dropped), "    ") + "]")
+        head.append(_constant("DROPPED", recipe.dropped))
     lines = ["def featurize(rows, train):", f"    features = {start}"]
     for name, expression in recipe.added.items():
         line = f"    features[{quoted(name)}] = {expression}"
         lines.append(line if len(line) <= WIDTH else f"    features[{quoted(name)}] = (\n        {expression}\n    )")
     parts = ["\n\n".join(filter(None, head)), "\n".join([*lines, "    return features"])]
     return ("\n\n\n".join(parts + ([INHERITED.format(module=recipe.module)] if recipe.module else [])) + "\n").encode()
+
+
+def _constant(name: str, columns: Sequence[str]) -> str:
+    lines = "".join(f"\n    {quoted(column)}," for column in columns)
+    return f"{name} = [{lines}\n]" if columns else f"{name} = []"
 
 
 def read(files: Files, trial: int) -> Recipe:
@@ -72,17 +92,17 @@ def read(files: Files, trial: int) -> Recipe:
 
 def _parse(source: str) -> Recipe:
     added, module = {}, None
-    dropped: tuple[str, ...] = ()
+    lists: dict[str, tuple[str, ...]] = {}
     for node in ast.walk(ast.parse(source)):
         match node:
             case ast.Assign([ast.Subscript(ast.Name("features"), ast.Constant(str(name)))], value):
                 if any(isinstance(part, ast.Name) and part.id == "features" for part in ast.walk(value)):
                     raise ValueError  # pruning one line could break another
                 added[name] = ast.get_source_segment(source, value) or ""
-            case ast.Assign([ast.Name("DROPPED")], value):
-                dropped = tuple(ast.literal_eval(value))
+            case ast.Assign([ast.Name("DROPPED" | "KEPT" as listing)], value):
+                lists[listing] = tuple(ast.literal_eval(value))
             case ast.Import([ast.alias(name, None)]):
                 module = name
-    if not all(isinstance(name, str) for name in dropped):
+    if not all(isinstance(name, str) for names in lists.values() for name in names):
         raise ValueError
-    return Recipe(added, dropped, module)
+    return Recipe(added, lists.get("DROPPED", ()), module, kept=lists.get("KEPT"))

@@ -1,0 +1,182 @@
+"""How few columns are enough: recursive elimination inside each fold, so that no scored row helps to choose."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from hillstep.agents.builtin import ranking
+from hillstep.agents.builtin.residuals import as_outputs
+from hillstep.loop import verdict as rules
+from hillstep.loop.verdict import Gain, Pair
+from hillstep.tasks.tables.candidate import TableCandidate
+from hillstep.tasks.tables.columns import canonical
+from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.folds import Fold
+from hillstep.tasks.tables.models import Model
+
+GIVEN = "\0"  # the origin of a feature that is not the idea's to drop, such as a condition
+STEP = 0.75  # the share of the columns that each step keeps
+LOST = 0.02  # a clear loss of this much ends the descent
+UNLUCKY = 2.0  # standard errors of the seeds
+RANKED_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The idea to prune. A column is what it returns; each becomes one or more of the model's features."""
+
+    candidate: TableCandidate
+    whole: Features  # of the training rows
+    folds: Callable[[int], list[Fold]]  # by seed, as the verdict deals them
+    features: Callable[[np.ndarray, np.ndarray], Features]  # of a fold's rows to fit on, then of those to score
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.whole.origins) if name != GIVEN]
+
+    def useful(self, columns: Sequence[str]) -> list[str]:
+        """The origin of each feature that a verdict would count, if the idea returned just these columns."""
+        origins = np.array(self.whole.origins, object)
+        chosen = _among(origins, columns)
+        form = canonical(self.whole.values[:, chosen], by_rank=self.candidate.model.is_trees)
+        return list(origins[chosen][form.columns])
+
+
+@dataclass(frozen=True)
+class Estimate:
+    size: int  # in columns
+    gain: Gain  # over the record holder
+
+
+@dataclass(frozen=True)
+class Curve:
+    estimates: list[Estimate]  # from the largest set down
+    noise: float  # the standard error that the choice of seeds gives each gain
+    to_match: dict[int, np.ndarray]  # the record holder's losses, by seed
+
+    def no_worse(self) -> list[int]:
+        """The sizes, smallest first. A falling curve is fitted, so that one lucky size does not count by itself."""
+        from sklearn.isotonic import isotonic_regression
+
+        fitted = isotonic_regression([each.gain.mean for each in self.estimates], increasing=False)
+        points = zip(self.estimates, fitted, strict=True)
+        return sorted(each.size for each, mean in points if rules.no_worse(Gain(mean, each.gain.error)))
+
+    def is_safe(self, gain: Gain) -> bool:
+        """Whether a verdict would still find this no worse on seeds that are unlucky for it."""
+        return rules.no_worse(Gain(gain.mean - UNLUCKY * self.noise, gain.error))
+
+
+def ladder(columns: int) -> list[int]:
+    """All of them, the most that is clearly simpler, and on down to one."""
+    sizes = [columns]
+    while sizes[-1] > 1:
+        sizes.append(min(sizes[-1] - 1, ceil(sizes[-1] * STEP)) if sizes[1:] else int(columns * rules.SIMPLER))
+    return sizes
+
+
+def estimate(
+    subject: Subject, holder: TableCandidate | None, sizes: list[int], seeds: Sequence[int], say: Callable[[str], None]
+) -> Curve:
+    """Each smaller size, until one has clearly lost. `holder` has the best score ever seen, if the subject has not."""
+    to_match = {}
+    pairs: dict[int, list[Pair]] = {size: [] for size in sizes[1:]}
+    for repeat, seed in enumerate(seeds, start=1):
+        say(f"Cross-validating smaller sets: repeat {repeat} of {len(seeds)}.")
+        curve = _losses(subject, [sizes[0], *pairs], seed)
+        theirs = next(curve)
+        if holder:
+            theirs = _by_group(holder, *holder.out_of_fold(seed, holder.folds))
+        to_match[seed] = theirs
+        for size, ours in zip(pairs, curve, strict=True):
+            pairs[size].append((ours, theirs))
+            gain = rules.paired_gain(pairs[size])
+            if gain.t <= rules.CLEAR_LOSS and gain.mean < -LOST:
+                break
+        pairs = {size: found for size, found in pairs.items() if len(found) == repeat}
+    single = np.array([[rules.paired_gain([pair]).mean for pair in found] for found in pairs.values()])
+    noise = float(np.sqrt(np.median(single.var(axis=1, ddof=1)) / len(seeds)))
+    return Curve([Estimate(size, rules.paired_gain(found)) for size, found in pairs.items()], noise, to_match)
+
+
+def rehearse(subject: Subject, columns: list[str], curve: Curve) -> Gain:
+    """What a verdict will see, but on other seeds. It flatters the columns, which all the rows helped to choose."""
+
+    def features(fitted: np.ndarray, scored: np.ndarray) -> Features:
+        full = subject.features(fitted, scored)
+        chosen = _among(np.array(full.origins, object), columns)
+        origins = list(compress(full.origins, chosen))
+        return Features(origins, full.values[:, chosen], {}, origins)
+
+    fixed = replace(subject, features=features)
+    return rules.paired_gain(
+        [(next(_losses(fixed, [len(columns)], s)), theirs) for s, theirs in curve.to_match.items()]
+    )
+
+
+def survivors(subject: Subject, sizes: list[int], seed: int) -> dict[int, list[str]]:
+    """The same elimination on all the training rows: the columns that are left at each size, the strongest first."""
+    candidate = subject.candidate
+    steps = _descend(subject.whole, candidate.train.target, candidate.model, sizes, seed)
+    return {size: columns for size, (columns, _) in zip(sizes, steps, strict=True)}
+
+
+def _losses(subject: Subject, sizes: list[int], seed: int) -> Iterator[np.ndarray]:
+    """Out of fold, at one size after another."""
+    candidate, folds = subject.candidate, subject.folds(seed)
+    rows = np.concatenate([np.flatnonzero(scored) for _, scored in folds])
+    descents = [
+        _descend(subject.features(fitted, scored), candidate.train.target[fitted], candidate.model, sizes, seed + fold)
+        for fold, (fitted, scored) in enumerate(folds)
+    ]
+    for steps in zip(*descents, strict=True):
+        yield _by_group(candidate, rows, np.concatenate([predicted for _, predicted in steps]))
+
+
+def _descend(
+    features: Features, target: np.ndarray, model: Model, sizes: list[int], seed: int
+) -> Iterator[tuple[list[str], np.ndarray]]:
+    """At each size, the columns that are left, and the predictions for any rows that come after those of `target`."""
+    useful = canonical(features.values[: len(target)], by_rank=model.is_trees).columns or [0]
+    inside, outside = np.split(features.values[:, useful], [len(target)])
+    origins = np.array(features.origins, object)[useful]
+    ranked = [name for name in dict.fromkeys(origins) if name != GIVEN]
+    for step, size in enumerate(sizes):
+        columns = ranked[:size] if step else ranked
+        chosen = _among(origins, columns)
+        estimator = model.fit(inside[:, chosen], target, seed)
+        ranked = _strongest(inside[:, chosen], origins[chosen], target, model, estimator)
+        yield ranked, model.predict(estimator, outside[:, chosen]) if len(outside) else np.empty(0)
+
+
+def _strongest(values: np.ndarray, origins: np.ndarray, target: np.ndarray, model: Model, estimator: Any) -> list[str]:
+    """Features leave one by one, and a column is worth what the loss of all of its own costs."""
+    sample = slice(None, None, ceil(len(values) / RANKED_ROWS))
+    values, outputs = ranking.standardised(values[sample], model.is_trees), as_outputs(target[sample], model.classes)
+    own = [position for position, name in enumerate(origins) if name != GIVEN]
+    if model.is_trees:
+        weights = getattr(estimator, "feature_importances_", None)
+        weights = ranking.forest_importances(values, outputs) if weights is None else weights
+        leaving = ranking.weakest_for_trees(values, weights, own)
+    else:
+        leaving = ranking.weakest_for_lines(values, outputs, own)
+    worth: dict[str, float] = {}
+    level = 0.0  # a feature that outlasted another is worth no less
+    for feature, cost in leaving:
+        level = max(level, cost)
+        worth[origins[feature]] = worth.pop(origins[feature], 0.0) + level
+    return sorted(worth, key=worth.__getitem__)[::-1]
+
+
+def _among(origins: np.ndarray, columns: Sequence[str]) -> np.ndarray:
+    wanted = {*columns, GIVEN}
+    return np.array([name in wanted for name in origins])
+
+
+def _by_group(candidate: TableCandidate, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    groups = np.unique(candidate.train.groups[rows], return_inverse=True)[1]
+    return np.bincount(groups, candidate.metric.losses(candidate.train.target[rows], predicted))
