@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import hillstep
@@ -36,3 +38,8 @@ def test_the_loop_and_the_report_know_no_task():
     paths = [*PACKAGE.glob("loop/**/*.py"), *PACKAGE.glob("report/**/*.py")]
     assert tasks and paths
     assert not [(path, name) for path in paths for name in imports(path) if name.startswith(tasks)]
+
+
+def test_the_package_and_its_api_import_no_heavy_library():
+    code = "import sys, hillstep; hillstep.open; print({'numpy', 'pandas', 'sklearn', 'hydra'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pymatgen.core import Composition, Element
 
+from hillstep.chemistry import formulas
 from hillstep.chemistry.formulas import FormulaError, parse, spell
 
 seeded = settings(derandomize=True, max_examples=200, deadline=None, database=None)
@@ -185,3 +186,16 @@ def test_any_text_is_refused_or_read_without_inventing_an_element(text):
         found = {Element.from_Z(number).symbol for number, _ in formula}
         assert found <= set(re.findall("[A-Z][a-z]?", text.replace("D", "H")))
         assert all(amount > 0 for _, amount in formula)
+
+
+def test_many_at_once_read_as_each_does_alone(monkeypatch):
+    monkeypatch.setattr(formulas, "BLOCK", 3)
+    texts = ["Fe2O3", "Xx2", "Ca(OH)2", "", "CH3COOD", "Fe0.0", "H", "Fe0.123457Co0.8", "Fe(Zz)2", "CuSO4·5H2O"]
+    parsed = formulas.parse_all(texts)
+    assert sorted(parsed.refused) == [1, 3, 5, 8]
+    for row, formula in enumerate(formulas.as_formulas(parsed.numbers, parsed.amounts)):
+        if row in parsed.refused:
+            with pytest.raises(FormulaError, match=re.escape(parsed.refused[row])):
+                parse(texts[row])
+        else:
+            assert formula == parse(texts[row])

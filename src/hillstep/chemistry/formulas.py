@@ -1,7 +1,7 @@
 """One identity for every spelling of a material."""
 
 import string
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cache
@@ -11,9 +11,9 @@ import numpy as np
 from hillstep.chemistry import elements
 from hillstep.chemistry.spellings import ABBREVIATIONS, INNER_ZERO, FormulaError, rewrite, unknown_symbol
 
-__all__ = ["Formula", "FormulaError", "Parsed", "canonical", "parse", "parse_all", "spell"]
+__all__ = ["Formula", "FormulaError", "Parsed", "as_formulas", "parse", "parse_all", "spell"]
 
-# (atomic number, amount) pairs by rising atomic number, on the scale that `canonical` gives.
+# (atomic number, amount) pairs by rising atomic number, on the scale that `_canonical` gives.
 Formula = tuple[tuple[int, float], ...]
 
 MAX_ATOMS = 10_000  # in a whole-number formula
@@ -61,16 +61,6 @@ def parse_all(texts: Sequence[str]) -> Parsed:
     return whole
 
 
-def canonical(amounts: Mapping[int, float]) -> Formula:
-    """Put positive amounts, by atomic number, on the one scale.
-
-    That is the smallest whole numbers if they sum to `MAX_ATOMS` or less. Otherwise the largest amount is 1 and the
-    others have nine significant digits.
-    """
-    sites = np.zeros(len(amounts), int), np.array(list(amounts), int), np.array(list(amounts.values()), float)
-    return _canonical(sites, 1, {}).formulas()[0]
-
-
 def _parse_block(texts: Sequence[str]) -> Parsed:
     flat, bracketed, refused = [""] * len(texts), [], {}
     for row, text in enumerate(texts):
@@ -116,6 +106,11 @@ def _expanded(plain: str, text: str) -> list[tuple[int, float]]:
 
 
 def _canonical(sites: _Sites, height: int, refused: dict[int, str]) -> Parsed:
+    """Puts the amounts on the one scale.
+
+    That is the smallest whole numbers if they sum to `MAX_ATOMS` or less. Otherwise the largest amount is 1 and the
+    others have nine significant digits.
+    """
     numbers, amounts = _tabulated(sites, height)
     with np.errstate(all="ignore"):  # in rows that are refused
         largest = amounts.max(axis=1, keepdims=True)

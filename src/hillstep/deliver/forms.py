@@ -16,6 +16,8 @@ from hillstep.tasks.tables.study import Study
 class Confined(Protocol):
     """An idea in a child that stays. It was given the rows that are known."""
 
+    overhead: int  # known rows that every call featurizes again
+
     def start(self) -> None: ...
 
     def __call__(self, anchors: np.ndarray, rows: Any, names: list[str]) -> tuple[np.ndarray, dict[int, str]]:

@@ -49,7 +49,7 @@ def as_frame(given: Any, form: Form) -> Any:
     elif not isinstance(given, pd.DataFrame | Mapping):
         given = given if hasattr(given, "ndim") else list(given)
         if len(given) and hasattr(given[0], "formula"):  # pandas would take a Composition for a row
-            given = [each.formula for each in given]
+            given = [getattr(each, "formula", each) for each in given]
     frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given)
     if not len(frame):
         raise UserError("There are no rows. Pass at least one.")

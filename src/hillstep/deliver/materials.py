@@ -23,6 +23,8 @@ from hillstep.text import one_line
 
 
 class ConfinedDescriptor:
+    overhead = 0
+
     def __init__(self, study: Study, bench: Bench, known: Rows) -> None:
         entry, private = "hillstep.tasks.descriptors.child:stay", study.task.source.private()
         self.channel, self.known = Channel(entry, {}, bench, study.limits, private), known

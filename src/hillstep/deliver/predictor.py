@@ -120,8 +120,9 @@ def _featurized(
 ) -> Iterator[tuple[np.ndarray, Features]]:
     """Block by block, the indices of the rows that have features, and those. The rest are noted in `faults`."""
     names, first = anchors.features.names, len(anchors.rows)
-    for start in range(0, len(rows), BLOCK):
-        block = np.arange(start, min(start + BLOCK, len(rows)))
+    size = max(BLOCK, idea.overhead)
+    for start in range(0, len(rows), size):
+        block = np.arange(start, min(start + size, len(rows)))
         try:
             values, failed = idea(anchors.rows, rows[block], names)
         except Crash as crash:

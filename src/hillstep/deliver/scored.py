@@ -105,8 +105,14 @@ class Scored:
 
 def load_model(study: Study, path: Path) -> Fitted:
     study.model  # noqa: B018 (a model of the user's own becomes importable)
-    with path.open("rb") as file:
-        fitted: Fitted = pickle.load(file)
+    try:
+        with path.open("rb") as file:
+            fitted: Fitted = pickle.load(file)
+    except (FileNotFoundError, pickle.UnpicklingError, EOFError, ImportError, AttributeError) as error:
+        raise UserError(
+            f"The model in {path} cannot be loaded ({error}). In a run, delete the file; an export needs the "
+            "versions in its README.md."
+        ) from error
     return fitted
 
 

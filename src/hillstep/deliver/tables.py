@@ -26,7 +26,7 @@ Learnt = tuple[Rows, dict[str, encoding.Encoder]]
 
 class ConfinedTransform:
     def __init__(self, study: Any, bench: Bench, known: Rows) -> None:
-        task = study.task
+        task, self.overhead = study.task, len(known)
         self.known = replace(known, time=None, ties=known.ties[:, :0])  # as new rows are
         self.featurizer = Featurizer(
             bench, study.schema.kinds, study.limits, task.source.private(), SPARE * task.data.max_features

@@ -62,6 +62,7 @@ class Channel:
                 pass_fds=[theirs.fileno()],
             )
             self._running = self._stack.enter_context(child), ours
+        self._stack.callback(_hang_up, ours)
         return self._running
 
     def _exchange(self, child: Child, link: socket.socket, request: object) -> bytes:
@@ -86,6 +87,12 @@ class Channel:
             raise OverLimit(f"the idea timed out after {self.limits.seconds:g} s. {self.limits.advice}") from None
         child.wait()  # the warden holds the other end too, so it has ended, and knows why
         raise Crash("the idea ended its process before it had returned a result")
+
+
+def _hang_up(link: socket.socket) -> None:
+    """Closing is not enough where the caller has forked since, as a notebook with a process pool has."""
+    with suppress(OSError):
+        link.shutdown(socket.SHUT_RDWR)
 
 
 def serve(channel: int, seconds: float, answer: Callable[..., bytes]) -> None:

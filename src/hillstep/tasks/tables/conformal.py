@@ -12,9 +12,9 @@ from hillstep.tasks.tables.rows import Rows
 
 LEVEL = 0.9
 HALVINGS = 16  # each gives two trees
-LEAF = 10
+LEAF = 5
 TREE_ROWS = 10_000
-FLOOR = 0.1  # of the mean error: no row counts as easier than this
+FLOOR = 0.05  # of the mean error: no row counts as easier than this
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def _learn_errors(clues: np.ndarray, errors: np.ndarray, groups: np.ndarray) -> 
         for side in (0, 1):
             seen = np.random.default_rng(seed).permutation(np.flatnonzero(half == side))[:TREE_ROWS]
             seen = seen if len(seen) else np.arange(len(errors))  # with one group, no interval is finite anyway
-            tree = ExtraTreeRegressor(min_samples_leaf=LEAF, max_features=0.5, random_state=2 * seed + side)
+            tree = ExtraTreeRegressor(min_samples_leaf=LEAF, random_state=2 * seed + side)
             trees.append(tree.fit(np.asfortranarray(clues[seen]), errors[seen]))
             expected += (half != side) * tree.predict(clues, check_input=False) / HALVINGS
     return trees, expected
