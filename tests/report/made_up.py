@@ -1,6 +1,7 @@
 """Runs for the report's tests: real journals and histories, with verdicts that are simply stated."""
 
 import dataclasses
+import json
 import random
 
 from hillstep import files
@@ -11,6 +12,7 @@ from hillstep.loop.run import Run
 from hillstep.loop.state import State
 from hillstep.settings import Autoresearch, Logging
 from hillstep.tasks import Exhibit, Goal
+from hillstep.tasks.findings import Case, Findings, Importance, Parity, Segment, Twin
 
 GOAL = Goal("cv_mae", True, "test_mae", "val_mae", "features")
 
@@ -101,24 +103,50 @@ def trial(run, ground, score=None, title=None, hypothesis=None, parent=None, com
     record(run, submit(run, title, hypothesis, parent, commit), ground, score, **verdict)
 
 
-def open_test(run, number, score=0.75, opening=1):
-    run.append(
-        events.Tested(trial=number, score=score, split="ab" * 32, opening=opening, trials_before=len(run.state.trials))
+def open_test(run, number, score=0.75, opening=1, predictions=None, **more):
+    before = len(run.state.trials)
+    run.append(events.Tested(trial=number, score=score, split="ab" * 32, opening=opening, trials_before=before, **more))
+    if predictions:
+        files.write(run.folder / f"test-predictions-{number}-abababab.csv", predictions)
+
+
+def explain(run, number, text="Fe", **changed):
+    """Leaves findings of every kind, with `text` wherever the data has a say."""
+    rows, case, rise = Segment(text, 30, 2.0, 2.5, -0.4), Case(text, 7, text, text), Importance(text, 0.3, 0.05, 2)
+    found = Findings(
+        text,
+        "absolute error",
+        300,
+        0.8,
+        helped=[rows],
+        hurt=[rows],
+        parity=Parity([0.0, 1.0, 2.0], [0.2, 0.9, 1.7]),
+        weak=[rows],
+        elements=[Segment("H", 30, 2.0), Segment("He", 0, 0.0), Segment("Li", 9, 0.5)],
+        worst=[case],
+        suspects=[case],
+        features=[rise],
+        blocks=[rise],
+        unused=[text],
+        redundant=[Twin(text, text, 0.99)],
+        set_aside=[text],
     )
+    files.write(run.findings(number), json.dumps(dataclasses.asdict(dataclasses.replace(found, **changed))))
 
 
-def climb(run, trials, seed=0):
-    """A search with every kind of trial in it. Those past the 50th share a commit, to save time."""
+def climb(run, trials, seed=0, commits=50):
+    """A search with every kind of trial in it. Those past the first `commits` share a commit, to save time."""
     chance = random.Random(seed)
     trial(run, "baseline", 1.0, validation=1.03)
     for number in range(2, trials + 1):
         best, luck = run.state.best, chance.random()
-        extra = {"commit": best.idea.commit if number > 50 else None}
+        extra = {"commit": best.idea.commit if number > commits else None}
         if luck < 1.6 / number**0.7:
             score = best.score - (best.score - 0.55) * chance.uniform(0.04, 0.2)
             size = best.verdict.size + chance.randint(-8, 30)
             trial(run, "better", score, validation=score * chance.uniform(1.0, 1.06), size=size, **extra)
             continue
+        extra["size"] = None if luck > 0.92 else best.verdict.size + number * 7 % 23 - 8
         extra["parent"] = chance.choice(run.state.trials).number if chance.random() < 2 / trials else None
         if luck > 0.92:
             trial(run, "crash", **extra)

@@ -3,7 +3,8 @@ from matplotlib.figure import Figure
 from report.made_up import begin, climb, trial
 
 from hillstep.errors import UserError
-from hillstep.report import drawing, figure
+from hillstep.report import charts, drawing, figure
+from hillstep.tasks.findings import Parity
 
 
 def panels(run):
@@ -71,3 +72,25 @@ def test_the_suffix_picks_the_format(tmp_path):
     with pytest.raises(UserError, match=r"\.png, \.pdf or \.svg"):
         figure.save(run, tmp_path / "data.csv")
     assert (tmp_path / "data.csv").read_text() == "x,y\n1,2\n"
+
+
+def test_elements_stand_where_pymatgen_has_them():
+    from pymatgen.core import Element
+
+    places = {number: charts.place(number) for number in range(1, 119)}
+    assert len(set(places.values())) == 118
+    for number, (column, row) in places.items():
+        element = Element.from_Z(number)
+        if element.is_lanthanoid or element.is_actinoid:
+            assert row > 7 and column == 3 + number - (57 if element.is_lanthanoid else 89)
+        else:
+            assert (column, row) == (element.group, element.row)
+
+
+def test_many_classes_are_merged_without_losing_a_row():
+    counts = [[(1 + label) * (label == guess) + (guess == 0) for guess in range(20)] for label in range(20)]
+    canvas = Figure()
+    charts.parity(canvas, Parity(classes=list(map(str, range(20))), counts=counts), "y", "")
+    axes = canvas.axes[0]
+    assert [label.get_text() for label in axes.get_xticklabels()] == [*map(str, range(9, 20)), "all others"]
+    assert sum(int(text.get_text()) for text in axes.texts) == sum(map(sum, counts))

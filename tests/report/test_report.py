@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 from report import made_up
@@ -9,12 +10,15 @@ from report.made_up import begin, open_test, trial
 
 from hillstep import report
 from hillstep.loop import events
-from hillstep.report import candidates, checks
+from hillstep.report import candidates, changes, checks, figure, predictions
 from hillstep.tasks import Goal
+from hillstep.tasks.findings import Parity
 
 
-def built(run):
-    return report.write(run)["report"].read_text()
+def built(run, page="report", **options):
+    """Without the cost of drawing."""
+    with mock.patch.object(figure, "_image", lambda *_: b'<svg width="1pt"/>'), mock.patch.object(figure, "_drawn", {}):
+        return report.write(run, **options)[page].read_text()
 
 
 def section(markdown, heading):
@@ -59,14 +63,98 @@ def test_the_report_states_the_facts(run):
 
 def test_hypotheses_come_from_each_commit_and_not_from_the_journal(run):
     trials = section(built(run), "Every trial").split("### ")[1:]
-    assert [text.strip().rpartition("> ")[2] for text in trials] == [f"Hypothesis number {n}." for n in (1, 2, 3, 4)]
+    assert [text.partition("\n> ")[2].partition("\n")[0] for text in trials] == [
+        f"Hypothesis number {n}." for n in (1, 2, 3, 4)
+    ]
+
+
+def test_each_diff_is_from_the_parent_and_leaves_out_the_notes(run):
+    trial(run, "noise", 0.8, parent=1)
+    diffs = {number: change.diff.splitlines()[3:] for number, change in changes.read(run).items()}
+    assert diffs[5] == ["-answer = 1", "+answer = 5"] and diffs[4] == ["-answer = 2", "+answer = 4"]
+    assert diffs[1][-2:] == ["@@ -0,0 +1 @@", "+answer = 1"]
+    assert "-answer = 2\n+answer = 4\n```" in built(run)
+    assert "<del>-answer = 2\n</del><ins>+answer = 4\n</ins>" in built(run, "html")
+
+
+def test_diffs_are_limited_with_the_keeps_first_and_cost_a_fixed_number_of_processes(tmp_path, monkeypatch):
+    run = made_up.climb(begin(tmp_path), 60, commits=12)
+    monkeypatch.setattr(changes, "TRIALS", 30)
+    with mock.patch("subprocess.run", wraps=subprocess.run) as spawned:
+        page = built(run, "html")
+    assert sum("diff-tree" in call.args[0] for call in spawned.call_args_list) == 1 and spawned.call_count < 10
+    assert {trial.number for trial in run.state.keeps} | {60} < set(changes.read(run))
+    assert "diffs for 30 of the 60 trials" in page and page.count("<summary>") == 60
+    monkeypatch.setattr(changes, "ALL_CHARACTERS", 200)
+    assert 0 < sum(len(change.diff or "") for change in changes.read(run).values()) <= 200
+    monkeypatch.setattr(changes, "DIFF_LINES", 2)
+    assert "cut short" in built(run)
+
+
+def test_the_test_result_gives_each_model_with_its_interval(run):
+    estimates = [
+        {"model": "baseline", "score": 1.0, "low": 0.9, "high": 1.1},
+        {"model": "final", "score": 0.7, "low": 0.6, "high": 0.8}
+        | {"difference": -0.3, "difference_low": -0.35, "difference_high": -0.25},
+    ]
+    details = {"final_model": "a blend of two", "interval_coverage": 0.915, "test_rows": 2, "fitted_rows": 1200}
+    table = "line,predicted,y,predicted,final\n2,a,1,1.5,1.25\n3,b,2,2.5,2.25\n"
+    open_test(run, 2, predictions=table, estimates=estimates, details=details)
+    markdown = built(run)
+    assert "0.75 for trial 2, and 0.7 with the final model (95% interval 0.6 to 0.8)" in section(markdown, "Summary")
+    assert "| Trial 2, with the final model | 0.7 | 0.6 to 0.8 | -0.3 | -0.35 to -0.25 |" in markdown
+    assert "91.5% of the test rows" in markdown and "on 2 rows, after fitting on 1,200" in markdown
+    for fact in ("a blend of two", "python 3.11", run.state.started.inputs["data.csv"][:12], "test split abababababab"):
+        assert fact in section(markdown, "Methods").strip().partition("\n")[0]
+    assert predictions.read(run).parity == Parity([1.0, 2.0], [1.25, 2.25])
+
+
+def test_test_predictions_of_classes_are_counted_and_other_files_are_passed_over(run):
+    open_test(run, 2, predictions="y,predicted,probability of =a,probability of b\n'=a,b,0,1\nb,b,0,1\nb,b,0,1\n")
+    assert predictions.read(run).parity == Parity(classes=["=a", "b"], counts=[[0, 1], [0, 2]])
+    open_test(run, 2, predictions="name,value\nspeed,3\n")
+    assert predictions.read(run) is None
+    open_test(run, 2, predictions="y,predicted\n1,edited\n")
+    assert "The test predictions could not be had" in built(run)
+
+
+def test_findings_are_shown_and_their_absence_is_borne(run):
+    assert "## Errors" not in built(run)
+    made_up.explain(run, 2)
+    markdown = built(run)
+    assert "| Fe | 30 | 2 | 2.5× | too low, by 0.4 |" in section(markdown, "Errors")
+    assert "Helped: Fe (2.5 → 2)." in section(markdown, "Every trial")
+    assert all(f"figures/{name}.svg" in markdown for name in ("size", "parity", "elements", "features", "blocks"))
+    run.findings(2).write_text("{")
+    assert "2.json cannot be read" in section(built(run), "Summary")
+
+
+def test_a_quick_report_asks_the_task_for_nothing_slow_and_spares_an_edited_page(run):
+    with mock.patch.multiple(made_up.Toy, references=None, exhibits=None):
+        assert "added when the run ends" in built(run, quick=True)
+    built(run)
+    with mock.patch.multiple(made_up.Toy, references=None, exhibits=None):
+        assert "| Mean predictor | 2 |" in built(run, quick=True)
+        (run.folder / "report.md").write_text("Mine.")
+        assert built(run, quick=True) == "Mine."
+
+
+def test_trials_that_finish_out_of_order_and_with_gaps(run):
+    first, lost, second = (made_up.submit(run) for _ in range(3))
+    run.append(events.Cancelled(trial=lost))
+    made_up.record(run, second, "better", 0.7, against=2)
+    made_up.record(run, first, "better", 0.6, against=second)
+    markdown = report.write(run)["report"].read_text()
+    assert "The best idea is trial 5" in markdown and "It builds on trials 2 and 1." in markdown
+    assert "from trial 2 (prune) · judged against trial 7" in markdown
 
 
 def test_exhibits_show_the_baseline_beside_the_best(run):
     paths = report.write(run)
     assert "baseline:\n\n```text\nanswer = 1\n```\n\nbest:\n\n```text\nanswer = 2\n```" in paths["report"].read_text()
-    assert (run.folder / "exhibit-1.png").read_bytes().startswith(b"\x89PNG")
-    assert paths["html"].read_text().count('src="data:image/png;base64,') == 2
+    assert "](figures/exhibit-1.svg)" in paths["report"].read_text()
+    assert ">step</text>" in (run.folder / "figures/exhibit-1.svg").read_text()
+    assert ">step</text>" in paths["html"].read_text()
 
 
 def test_a_draft_has_a_report(tmp_path):
@@ -135,7 +223,7 @@ def test_lost_commits_are_reported(run):
     trial(run, "noise", 0.8, commit="1" * 40)
     markdown = built(run)
     assert "history.git has no commit for trial 5" in markdown
-    assert markdown.count("From the journal") == 1
+    assert "diffs for 4 of the 5 trials" in markdown and "Hypothesis number 4." in markdown
     shutil.rmtree(run.history.path)
     assert "| Every trial's commit resolves | FAILED |" in built(run)
 

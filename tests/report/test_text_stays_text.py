@@ -3,10 +3,11 @@ from html.parser import HTMLParser
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from report.made_up import begin, trial
+from report.made_up import begin, explain, open_test, trial
 
 from hillstep import report
 from hillstep.report import markup
+from hillstep.tasks.findings import Parity
 from hillstep.text import one_line
 
 # Like a forge's viewer, and unlike the report's own page, this one lets HTML and links through.
@@ -52,6 +53,8 @@ def test_awkward_text_everywhere_changes_no_element_of_the_pages(tmp_path):
         run.config["task"]["description"] = text
         for ground, score in (("baseline", 1.0), ("better", 0.9), ("crash", None)):
             trial(run, ground, score, title=text, hypothesis=text, reason=text)
+        explain(run, 2, text, parity=Parity(classes=[text, "b"], counts=[[1, 2], [3, 4]]))
+        open_test(run, 2, details={"final_model": text, text: text})
         (run.folder / "narrative.md").write_text(f"## Results\n{text}")
         paths = report.write(run)
         return Page(paths["html"].read_text()), Page(VIEWER.render(paths["report"].read_text()))
@@ -59,3 +62,16 @@ def test_awkward_text_everywhere_changes_no_element_of_the_pages(tmp_path):
     for awkward, tame in zip(pages(AWKWARD), pages("Tame"), strict=True):
         assert [tag for tag in awkward.tags if tag != "p"] == [tag for tag in tame.tags if tag != "p"]
         assert one_line(AWKWARD) in awkward.text
+
+
+def test_a_diff_stays_text(tmp_path):
+    run = begin(tmp_path)
+    commit = run.history.commit(1, {"idea.md": b"", "<b>.py": AWKWARD.encode() + b"\xff\x1b[2J\r\n"}, "An idea", None)
+    trial(run, "baseline", 1.0, commit=commit)
+    paths = report.write(run, quick=True)
+    for page in (
+        Page(paths["html"].read_text().partition("<pre")[2]),
+        Page(VIEWER.render(paths["report"].read_text())),
+    ):
+        assert "+<script>alert(1)</script>" in page.text and "\x1b" not in page.text
+        assert page.tags.count("script") <= 1  # the page's own

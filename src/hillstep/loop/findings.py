@@ -1,16 +1,102 @@
-"""What a trial's measurements say beyond its score, for the brief and for `show`."""
+"""What a trial's measurements say beyond its score, for the brief, for `show` and for the report."""
 
+import dataclasses
+import json
+from collections.abc import Sequence
 from typing import Any
 
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
+from hillstep.tasks.findings import Case, Findings, Importance, Segment
+from hillstep.text import count, one_line
+
+SHOWN = 15  # entries in a line of `show`
+LABELS = 3  # rows in each of the brief's two lines that print labels
+
+
+def read(run: Run, trial: Trial) -> tuple[Findings | None, str]:
+    """The findings, or why they are missing. A task that explains nothing has neither."""
+    try:
+        data = json.loads(run.findings(trial.number).read_bytes())
+        return (None, data["failure"]) if "failure" in data else (Findings.from_data(data), "")
+    except FileNotFoundError:
+        return None, ""
+    except (OSError, ValueError, TypeError) as error:
+        return None, f"{run.findings(trial.number).name} cannot be read: {one_line(str(error), 200)}"
 
 
 def for_brief(run: Run, entries: int) -> dict[str, list[str]]:
     """Lines by heading. The brief lowers `entries` from 12 until it fits."""
-    return {}
+    most, sections = 1 + entries // 3, {}
+    if run.state.best and (found := read(run, run.state.best)[0]):
+        sections[f"## Evidence on the best ({_basis(found)})"] = _examination(found, most, min(most, LABELS))
+    recent = []
+    for trial in run.state.trials[-entries:]:
+        if (found := read(run, trial)[0]) and (lines := changes(found, min(most, 2))):
+            recent.append(f"- {trial.number}, against {trial.verdict.against}. {' '.join(lines)}")
+    return sections | {"## Where recent ideas changed the error": recent[-min(most, 4) :]}
 
 
 def for_show(run: Run, trial: Trial) -> tuple[dict[str, Any] | None, str]:
     """As data, and as text."""
-    return None, ""
+    found, failure = read(run, trial)
+    if found is None:
+        return None, failure and f"There are no findings: {one_line(failure)}"
+    lines = [f"Findings ({_basis(found)}):"]
+    if against := trial.verdict.against:
+        effects = changes(found, SHOWN) or ["No part of the data changed beyond noise."]
+        lines += [f"- Against trial {against}. {effect}" for effect in effects]
+    lines += _examination(found, SHOWN, SHOWN, lines=True)
+    return {key: value for key, value in dataclasses.asdict(found).items() if key != "parity"}, "\n".join(lines)
+
+
+def figure(value: float, digits: int = 3) -> str:
+    """A few digits, without an exponent for the size of a price."""
+    return f"{value:,.0f}" if 10**digits - 1 <= abs(value) < 1e9 else f"{value:.{digits}g}"
+
+
+def _basis(found: Findings) -> str:
+    return f"out of fold on {count(found.rows, 'training row')}; mean {found.loss} {figure(found.error)}"
+
+
+def changes(found: Findings, most: int) -> list[str]:
+    def change(each: Segment) -> str:
+        return f"{each.name} ({figure(each.before or 0)} → {figure(each.error)})"
+
+    sides = {"Helped": found.helped, "Hurt": found.hurt}
+    return [_line(side, list(map(change, segments[:most])), most) for side, segments in sides.items() if segments]
+
+
+def _examination(found: Findings, most: int, labels: int, lines: bool = False) -> list[str]:
+    """Without `lines`, nothing points a researcher to the data file."""
+
+    def weak(each: Segment) -> str:
+        bias = f", predicted too {'high' if each.bias > 0 else 'low'}" if each.bias else ""
+        return f"{each.name} ({figure(each.error)} on {count(each.rows, 'row')}{bias})"
+
+    def case(each: Case) -> str:
+        return f"{each.row}{f' (line {each.line})' * lines} is {one_line(each.label, 40)}, predicted {each.predicted}"
+
+    def rise(each: Importance) -> str:
+        return f"{one_line(each.name, 60)} +{each.rise:.{0 if each.rise >= 0.1 else 1}%}"
+
+    twins = [f"{one_line(twin.name, 60)} ≈ {one_line(twin.of, 60)}" for twin in found.redundant]
+    listed = {
+        "Predicted worst": (list(map(weak, found.weak[:most])), most),
+        "Worst rows": (list(map(case, found.worst[:labels])), labels),
+        "Labels that look wrong, unless the features miss what sets these rows apart": (
+            list(map(case, found.suspects)),
+            labels,
+        ),
+        "Error added by shuffling a feature": (list(map(rise, found.features[: most + 1])), most + 1),
+        "By shuffling a block": (list(map(rise, found.blocks[:most])), most),
+        "Unused, even all together": (found.unused, most),
+        "Redundant": (twins, (most + 1) // 2),
+        "Constant or a copy": (found.set_aside, (most + 1) // 2),
+    }
+    return [f"- {_line(label, items, room)}" for label, (items, room) in listed.items() if items]
+
+
+def _line(label: str, items: Sequence[str], most: int) -> str:
+    more = f"; and {len(items) - most:,} more" if items[most:] else ""
+    return f"{label}: {'; '.join(one_line(item, 200) for item in items[:most])}{more}."

@@ -1,28 +1,43 @@
-"""The end-of-run report: every fact of a run as Markdown and as one HTML page, with its figures."""
+"""The report: every fact of a run as Markdown and as one HTML page, with its figures."""
 
 import hashlib
 import itertools
-import re
+import time
 from pathlib import Path
 
 from hillstep import files
 from hillstep.loop.run import Run
-from hillstep.report import document, evidence, figure, page
+from hillstep.report import document, evidence, figure, markup, page, pulse
 
 
-def write(run: Run) -> dict[str, Path]:
-    """Builds the report in the run's folder. A version that someone edited is set aside, and named in the result."""
-    found = evidence.gather(run)
-    images = {figure.PROGRESS: figure.progress(run)}
-    images |= {name: figure.curves(exhibit) for name, exhibit in found.exhibits.items() if exhibit.curves}
-    for name, image in images.items():
-        files.write(run.folder / name, image)
-    pages = {"report": run.folder / "report.md", "html": run.folder / "report.html"}
-    edited = {f"edited_{key}": _set_aside(path) for key, path in pages.items() if _edited(path)}
-    markdown = document.compose(run, found)
-    files.write(pages["report"], _stamped(markdown.encode()))
-    files.write(pages["html"], _stamped(page.render(markdown, document.title(run), images).encode()))
-    return {"figure": run.folder / figure.PROGRESS, **pages, **edited}
+def write(run: Run, quick: bool = False) -> dict[str, Path]:
+    """Builds the report in the run's folder. A version that someone edited is set aside, and named in the result.
+
+    A `quick` one fits and samples nothing. No one reads its result, so it leaves an edited version where it is.
+    """
+    built, live = time.time(), pulse.alive(run.folder)
+    found = evidence.gather(run, quick)
+    figures = figure.for_report(run, found)
+    for name, drawn in figures.items():
+        files.write(run.folder / markup.FIGURES / name, drawn)
+    if not quick:
+        figure.save(run)
+    sections = document.sections(run, found, figures)
+    contents = {
+        "report": ("report.md", document.compose(run, found, sections)),
+        "html": ("report.html", page.render(run, found, sections, figures, built, live)),
+    }
+    paths = {"figure": run.folder / figure.PROGRESS}
+    for key, (name, content) in contents.items():
+        path = paths[key] = run.folder / name
+        if _edited(path):
+            if quick:
+                continue
+            paths[f"edited_{key}"] = _set_aside(path)
+        files.write(path, _stamped(content.encode(errors="replace")))
+        if key == "html":
+            pulse.announce(run.folder, built)
+    return paths
 
 
 def _stamped(content: bytes) -> bytes:
@@ -35,7 +50,7 @@ def _edited(path: Path) -> bool:
     if not path.is_file():
         return False
     content = path.read_bytes()
-    return content != _stamped(re.sub(rb"\n<!--.*\n\Z", b"", content))
+    return content != _stamped(content.rpartition(b"\n<!--")[0])
 
 
 def _set_aside(path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""What the figures show: scores above and lineage below, on one axis of trials; and a task's own curves."""
+"""The run as figures: scores above and lineage below, on one axis of trials; score against size; a task's curves."""
 
 import math
 from collections.abc import Sequence
@@ -13,17 +13,19 @@ from matplotlib.ticker import MaxNLocator
 
 from hillstep.loop.state import State, Trial
 from hillstep.report import lineage
+from hillstep.report.figure import COLOURS
 from hillstep.tasks import Exhibit
 from hillstep.text import count, one_line
 
 WIDTH = 7.2  # inches: two columns of a journal
 NAMED_ROWS = 24  # a longer lineage is drawn without titles
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Shapes differ too, for print in grey.
-BLUE, ORANGE, RED, GREEN, PURPLE, GREY = "#0072b2", "#e69f00", "#d55e00", "#009e73", "#cc79a7", "#8a939c"
+CROWD = 1500  # more marks than this are stored as one picture, even in a vector format
+PAPER, INK, GREY, RULE, FAINT, BLUE, ORANGE, RED, GREEN, PURPLE = COLOURS.values()
+# Shapes differ as well as colours, for print in grey.
 MARKS: dict[str, dict[str, Any]] = {
-    "kept": {"marker": "o", "color": BLUE, "ms": 5.5, "mec": "white", "mew": 0.6, "zorder": 5},
+    "kept": {"marker": "o", "color": BLUE, "ms": 5.5, "mec": PAPER, "mew": 0.6, "zorder": 5},
     "discarded": {"marker": "o", "color": GREY, "ms": 4, "mew": 0},
-    "discarded, score estimated": {"marker": "o", "color": GREY, "ms": 3.6, "mfc": "white", "mew": 0.7},
+    "discarded, score estimated": {"marker": "o", "color": GREY, "ms": 3.6, "mfc": "none", "mew": 0.7},
     "vetoed as a leak": {"marker": "s", "color": PURPLE, "ms": 4.5, "mew": 0, "zorder": 4},
     "crashed": {"marker": "x", "color": RED, "ms": 4, "mew": 1},
 }
@@ -38,7 +40,7 @@ def progress(figure: Figure, state: State, name: str) -> None:
     margin = max(0.4, last * 0.02)
     below.set(xlim=(1 - margin, last + margin), xlabel="Trial", yticks=[])
     below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    above.set_ylabel(f"{one_line(state.goal.score, 30)} ({'lower' if state.goal.minimize else 'higher'} is better)")
+    above.set_ylabel(_score_label(state))
     tally = f"{count(len(state.trials), 'trial')}, {len(state.keeps):,} kept"
     outcome = f"; best {state.best.score:.4g} at trial {state.best.number}" if state.best else ""
     above.set_title(f"a   {one_line(name, 40)}: {tally}{outcome}", pad=14)
@@ -50,13 +52,38 @@ def progress(figure: Figure, state: State, name: str) -> None:
         figure.legend(keys.values(), keys, loc="outside lower center", ncols=5, columnspacing=1.4)
 
 
+def sizes(figure: Figure, state: State) -> None:
+    figure.set_size_inches(WIDTH / 2, 3.1)
+    axes, (low, high) = figure.subplots(), score_range(state)
+    shown = [t for t in state.trials if t.verdict.score is not None and t.verdict.size and low <= t.score <= high]
+    for kind in MARKS:
+        _dots(axes, [(t.verdict.size or 0, t.score) for t in shown if _kind(t) == kind], kind, len(state.trials))
+    keeps = [trial for trial in shown if trial.kept]
+    path = [trial.verdict.size or 0 for trial in keeps]
+    axes.plot(path, [trial.score for trial in keeps], color=BLUE, linewidth=1, label="keeps")
+    if state.goal.validation:
+        audits = [math.nan if t.verdict.validation is None else t.verdict.validation for t in keeps]
+        axes.plot(path, audits, "D", color=ORANGE, mfc="none", mew=0.9, ms=4, label="their validation audits")
+    for trial in {t.number: t for t in (*keeps[:1], *keeps[-1:], *(keeps if len(keeps) <= 4 else []))}.values():
+        place = trial.verdict.size or 0, trial.score
+        axes.annotate(str(trial.number), place, xytext=(4, 4), textcoords="offset points", size=7, zorder=7)
+    axes.set(ylim=(low, high), xlabel=one_line(state.goal.size, 40), ylabel=_score_label(state))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    axes.grid(axis="y")
+    figure.legend(loc="outside lower center", ncols=2)
+
+
+def _score_label(state: State) -> str:
+    return f"{one_line(state.goal.score, 30)} ({'lower' if state.goal.minimize else 'higher'} is better)"
+
+
 def curves(figure: Figure, exhibit: Exhibit) -> None:
     figure.set_size_inches(WIDTH, 3)
     axes = figure.subplots()
     axes.set_prop_cycle(color=[ORANGE, BLUE, GREEN, PURPLE], linestyle=["--", "-", "-.", ":"])
     lines = [axes.plot(x, y, linewidth=1.2)[0] for x, y in exhibit.curves.values()]
     axes.set(xlabel=one_line(exhibit.axes[0], 80), ylabel=one_line(exhibit.axes[1], 50))
-    axes.grid(axis="y", color="#e8ebee")
+    axes.grid(axis="y")
     axes.legend(lines, [one_line(name, 60) for name in exhibit.curves], loc="upper right")
 
 
@@ -94,10 +121,10 @@ def _kind(trial: Trial) -> str:
 def _dots(axes: Axes, points: Sequence[tuple[float, float]], kind: str, crowd: int, **more: Any) -> None:
     """Marks shrink as the run grows, those of keeps least."""
     if points:
-        mark = MARKS[kind] | more
+        mark, crowded = MARKS[kind] | more, len(points) > CROWD
         shrink = max(0.8 if kind == "kept" else 0.3, min(1, (80 / crowd) ** 0.25))
         mark |= {"ms": mark["ms"] * shrink, "mew": mark["mew"] * shrink}
-        axes.plot(*zip(*points, strict=True), linestyle="", clip_on=False, in_layout=False, **mark)
+        axes.plot(*zip(*points, strict=True), linestyle="", clip_on=False, in_layout=False, rasterized=crowded, **mark)
 
 
 def _scores(axes: Axes, state: State) -> None:
@@ -105,7 +132,7 @@ def _scores(axes: Axes, state: State) -> None:
     if state.keeps:
         low, high = score_range(state)
         axes.set_ylim(low, high)
-        axes.grid(axis="y", color="#e8ebee")
+        axes.grid(axis="y")
         _climb(axes, state)
         for kind in MARKS:
             points = [(t.number, t.score) for t in state.trials if t.verdict.score is not None and _kind(t) == kind]
@@ -133,7 +160,7 @@ def _climb(axes: Axes, state: State) -> None:
         style["ms"] = 5 if len(state.trials) <= 100 else 3.5
         axes.plot(*zip(*audits, strict=True), "D:", label="validation audit", **style)
     if tests := [(test.trial, test.score) for test in state.tests]:
-        axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec="white", mew=0.4, zorder=6, label="test")
+        axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec=PAPER, mew=0.4, zorder=6, label="test")
 
 
 def _lineage(axes: Axes, state: State, rows: dict[int, int]) -> None:
@@ -151,7 +178,7 @@ def _lineage(axes: Axes, state: State, rows: dict[int, int]) -> None:
         for child, parent in pairwise(lineage.ancestry(state))
     ]
     spans = [[(parent, rows[parent]), (end, rows[parent])] for parent, end in ends.items()]
-    axes.add_collection(LineCollection(spans + drops, colors="#c3cad1", linewidths=0.8, zorder=1), autolim=False)
+    axes.add_collection(LineCollection(spans + drops, colors=RULE, linewidths=0.8, zorder=1), autolim=False)
     axes.add_collection(LineCollection(ancestry, colors=BLUE, linewidths=1.1, zorder=1.5), autolim=False)
     for kind in MARKS:
         trials = [trial for trial in state.trials if _kind(trial) == kind]
@@ -179,8 +206,8 @@ def _name_rows(axes: Axes, state: State, rows: dict[int, int]) -> None:
             ha="right" if left else "left",
             size=6.5,
             weight="bold" if trial is state.best else "normal",
-            color="#1d232a" if trial.kept else GREY,
-            bbox={"color": "white", "alpha": 0.8, "pad": 0, "linewidth": 0},
+            color=INK if trial.kept else GREY,
+            bbox={"color": PAPER, "alpha": 0.8, "pad": 0, "linewidth": 0},
             zorder=1.8,
             in_layout=False,
         )

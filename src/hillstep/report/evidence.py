@@ -1,16 +1,19 @@
 """What the report needs beyond the journal. Whatever cannot be had is named, and the report goes on without it."""
 
+import csv
+import json
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TypeVar
 
+from hillstep import files
 from hillstep.errors import Crash, UserError
-from hillstep.loop import idea
-from hillstep.loop.idea import Notes
+from hillstep.loop import findings
 from hillstep.loop.run import Run
-from hillstep.report import checks, narrative
+from hillstep.report import changes, checks, narrative, predictions
 from hillstep.tasks import Exhibit
+from hillstep.tasks.findings import Findings
 from hillstep.text import one_line
 
 T = TypeVar("T")
@@ -19,51 +22,72 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Evidence:
     checks: list[checks.Check]
-    notes: dict[int, Notes]  # by trial, each from its own commit
+    description: str
+    changes: dict[int, changes.Change]  # by trial, each from its own commit
+    findings: dict[int, Findings]  # likewise
+    best: Findings | None
+    test: predictions.TestPredictions | None
     references: dict[str, float]
-    exhibits: dict[str, Exhibit]  # by the name of the image that its curves get
+    exhibits: dict[str, Exhibit]  # by the name of the figure that its curves get
     narrative: narrative.Narrative
     ending: str  # why the search stopped, or that it has not
     gaps: list[str]  # what the report lacks, and why
 
 
-def gather(run: Run) -> Evidence:
-    gaps = []
+def gather(run: Run, quick: bool) -> Evidence:
+    gaps, state = [], run.state
 
     def attempt(what: str, fetch: Callable[[Run], T], otherwise: T) -> T:
         try:
             return fetch(run)
-        except (UserError, Crash, OSError) as error:
+        except (UserError, Crash, OSError, ValueError, IndexError, csv.Error) as error:
             gaps.append(f"{what} could not be had: {one_line(str(error))}")
             return otherwise
 
     data = checks.data(run)
     references: dict[str, float] = {}
     exhibits: list[Exhibit] = []
-    if run.state.best and data.outcome == checks.PASSED:
-        references = attempt("The scores of the reference methods", lambda run: run.task.references(), references)
-        exhibits = attempt("The task's own exhibits", _exhibits, exhibits)
-    elif run.state.best:
+    if state.best and data.outcome != checks.PASSED:
         gaps.append("Reference methods and the task's own exhibits are left out: they need the run's original data.")
+    elif state.best:
+        references = attempt("The scores of the reference methods", _known_references if quick else _references, {})
+        exhibits = [] if quick else attempt("The task's own exhibits", _exhibits, [])
+        if quick and not references:
+            gaps.append("Any reference methods and exhibits are added when the run ends, or by hillstep report.")
+    best, failure = findings.read(run, state.best) if state.best else (None, "")
+    if failure:
+        gaps.append(f"The best idea's errors and importances could not be had: {failure}")
     return Evidence(
         checks=[data, *checks.others(run)],
-        notes=attempt("The hypotheses in the trials' commits", _notes, {}),
+        description=_description(run),
+        changes=attempt("The hypotheses and diffs in the trials' commits", changes.read, {}),
+        findings={t.number: found for t in changes.chosen(state) if (found := findings.read(run, t)[0])},
+        best=best,
+        test=attempt("The test predictions", predictions.read, None),
         references=references,
-        exhibits={f"exhibit-{place}.png": exhibit for place, exhibit in enumerate(exhibits, start=1)},
+        exhibits={f"exhibit-{place}.svg": exhibit for place, exhibit in enumerate(exhibits, start=1)},
         narrative=narrative.read(run),
         ending=attempt("The stop decision", _ending, "Whether a stop rule has been met is unknown"),
         gaps=gaps,
     )
 
 
-def _notes(run: Run) -> dict[int, Notes]:
-    commits = {trial.number: trial.idea.commit for trial in run.state.trials}
-    if not commits:
-        return {}
-    missing = set(run.history.missing(list(commits.values())))
-    commits = {number: commit for number, commit in commits.items() if commit not in missing}
-    contents = run.history.read_each(list(commits.values()), idea.NOTES)
-    return dict(zip(commits, map(Notes.parse, contents), strict=True))
+def _description(run: Run) -> str:
+    try:
+        return run.description
+    except UserError:  # the task no longer loads, which the first integrity check reports
+        return f"The task is {run.state.started.task_name}."
+
+
+def _references(run: Run) -> dict[str, float]:
+    references = run.task.references()
+    files.write(run.folder / "references.json", json.dumps(references))
+    return references
+
+
+def _known_references(run: Run) -> dict[str, float]:
+    path = run.folder / "references.json"
+    return json.loads(path.read_bytes()) if path.exists() else {}
 
 
 def _exhibits(run: Run) -> list[Exhibit]:

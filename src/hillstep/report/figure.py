@@ -1,24 +1,39 @@
 """The report's figures as image files. matplotlib loads only here, and pyplot never does."""
 
-from __future__ import annotations
-
 import io
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.loop.run import Run
-from hillstep.tasks import Exhibit
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from hillstep.report.evidence import Evidence
 
 PROGRESS = "progress.png"
 FORMATS = ("png", "pdf", "svg")
+# Okabe and Ito's colours, which colour-blind readers can tell apart. The page swaps each for its theme's.
+COLOURS = {
+    "paper": "#ffffff",
+    "ink": "#1d232a",
+    "grey": "#8a939c",
+    "rule": "#c3cad1",
+    "faint": "#e8ebee",
+    "blue": "#0072b2",
+    "orange": "#e69f00",
+    "red": "#d55e00",
+    "green": "#009e73",
+    "purple": "#cc79a7",
+}
 _STYLE = {
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), COLOURS["ink"]),
+    **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), COLOURS["grey"]),
+    "grid.color": COLOURS["faint"],
+    "axes.axisbelow": True,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "hillstep",
     "text.parse_math": False,  # a title with dollar signs is text
     "font.size": 8,
     "axes.spines.top": False,
@@ -30,6 +45,7 @@ _STYLE = {
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "savefig.dpi": 300,
 }
+_drawn: dict[str, tuple[object, str]] = {}  # by name: what a figure was drawn from, and the figure
 
 
 def save(run: Run, output: Path | None = None) -> Path:
@@ -38,30 +54,57 @@ def save(run: Run, output: Path | None = None) -> Path:
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS or path.is_dir():
         raise UserError(f"--output must name a .png, .pdf or .svg file, which {path} is not.")
-    files.write(path, progress(run, kind))
+    from hillstep.report import drawing
+
+    files.write(path, _image(kind, drawing.progress, run.state, run.name))
     return path
 
 
-def progress(run: Run, kind: str = "png") -> bytes:
-    from hillstep.report import drawing
+def for_report(run: Run, evidence: Evidence) -> dict[str, str]:
+    """As SVG, by file name. A process that refreshes the report draws again only what has changed."""
+    from hillstep.report import charts, drawing
 
-    return _image(lambda figure: drawing.progress(figure, run.state, run.name), kind)
+    state, best, test = run.state, evidence.best, evidence.test
+    plans: dict[str, tuple[Any, ...]] = {"progress.svg": (drawing.progress, state, run.name)}
+    if state.best and len({trial.verdict.size for trial in state.trials if trial.verdict.score is not None}) > 1:
+        plans["size.svg"] = (drawing.sizes, state)
+    if best and best.parity:
+        plans["parity.svg"] = (charts.parity, best.parity, best.target, "Training rows, out of fold")
+    if test:
+        plans["parity-test.svg"] = (charts.parity, test.parity, test.target, f"Test rows, {test.model} model")
+    if best and best.elements and best.error:
+        plans["elements.svg"] = (charts.periodic_table, best)
+    for kind, importances in {"feature": best.features, "block": best.blocks}.items() if best else ():
+        if importances:
+            plans[f"{kind}s.svg"] = (charts.importances, importances, f"By {kind}")
+    plans |= {name: (drawing.curves, exhibit) for name, exhibit in evidence.exhibits.items() if exhibit.curves}
+    for name, plan in plans.items():
+        if state in plan or name not in _drawn or _drawn[name][0] != plan:  # a state changes in place
+            _drawn[name] = plan, _image("svg", *plan).decode()
+    return {name: _drawn[name][1] for name in plans}
 
 
-def curves(exhibit: Exhibit) -> bytes:
-    from hillstep.report import drawing
+def themed(svg: str) -> str:
+    """For a page: without its prologue and fonts, in the page's colours. Only tags are touched, never their text."""
+    variables = {colour: f"var(--{name})" for name, colour in COLOURS.items()}
 
-    return _image(lambda figure: drawing.curves(figure, exhibit), "png")
+    def tag(found: re.Match[str]) -> str:
+        text = re.sub(r"font-family: [^;\"]*;? ?", "", found[0])
+        return re.sub(r"(?<=: )#[0-9a-f]{6}", lambda colour: variables.get(colour[0], colour[0]), text)
+
+    svg = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])  # every figure has the same ones
+    return re.sub(r"<[^>]*style=[^>]*>", tag, svg)
 
 
-def _image(draw: Callable[[Figure], None], kind: str) -> bytes:
+def _image(kind: str, draw: Callable[..., None], *arguments: Any) -> bytes:
     from matplotlib import style
     from matplotlib.figure import Figure
 
     image = io.BytesIO()
+    metadata = dict.fromkeys(("Creator", "Date", "Format", "Type")) if kind == "svg" else None
     with style.context(["default", _STYLE]), warnings.catch_warnings():  # whatever the user's matplotlibrc says
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(layout="constrained")
-        draw(figure)
-        figure.savefig(image, format=kind)
+        draw(figure, *arguments)
+        figure.savefig(image, format=kind, metadata=metadata, dpi=200 if kind == "svg" else None)
     return image.getvalue()

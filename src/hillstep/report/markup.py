@@ -1,10 +1,11 @@
 """Pieces of Markdown in which text from outside stays text, in this report's page and in any other viewer."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from hillstep.text import one_line, printable
 
+FIGURES = "figures"  # their folder, beside the report
 _ACTIVE = re.compile(
     r"[\\`*\[\]<>&|~$#]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word, as in cv_mae, an underscore is plain
@@ -25,17 +26,21 @@ def sentence(text: str) -> str:
     return plain(text if text.endswith((".", "!", "?", "…")) else f"{text}.")
 
 
+def paragraphs(text: str) -> list[str]:
+    """Whole, and each on one line. Each item of a list is a paragraph. They are not escaped."""
+    return [line for part in _BREAK.split(text) if (line := one_line(part, len(part) + 1))]
+
+
 def quote(text: str) -> str:
-    """Someone else's paragraphs, whole, as a block quote. Each item of a list is a paragraph."""
-    paragraphs = (plain(part, len(part) + 1) for part in _BREAK.split(text))
-    return "\n>\n".join(f"> {paragraph}" for paragraph in paragraphs if paragraph)
+    """Someone else's paragraphs, as a block quote."""
+    return "\n>\n".join(f"> {plain(paragraph, len(paragraph))}" for paragraph in paragraphs(text))
 
 
-def verbatim(text: str) -> str:
+def verbatim(text: str, language: str = "text") -> str:
     """A block that keeps its lines and spaces, inside a fence longer than any in the text."""
     text = printable(text).strip("\n")
     fence = "`" * max([3, *(len(ticks) + 1 for ticks in re.findall("`+", text))])
-    return f"{fence}text\n{text}\n{fence}"
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> str:
@@ -48,3 +53,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], right: Sequen
 def bullets(items: Iterable[str]) -> str:
     """The items are Markdown already."""
     return "\n".join(f"- {item}" for item in items)
+
+
+def pictures(described: Mapping[str, str], caption: str) -> str:
+    """Figures by file name, each with a line that stands in for it, above a caption that is Markdown already."""
+    return " ".join(f"![{plain(line)}]({FIGURES}/{name})" for name, line in described.items()) + f"\n\n{caption}"

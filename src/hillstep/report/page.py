@@ -1,45 +1,104 @@
-"""The report's Markdown as one HTML page that needs no other file, loads nothing and runs nothing."""
+"""The report as one HTML page that needs no other file and no network."""
 
+import hashlib
+import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from html import escape
+from pathlib import Path, PurePosixPath
 
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_STYLE = """
-body { max-width: 54rem; margin: 2.5rem auto; padding: 0 1.25rem; color: #1d232a; background: #fff;
-       font: 16px/1.55 system-ui, sans-serif; overflow-wrap: break-word; }
-h1 { font-size: 1.9rem; line-height: 1.2; }
-h2 { margin-top: 2.5rem; padding-bottom: .25rem; border-bottom: 1px solid #d5dae0; font-size: 1.35rem; }
-h3 { margin: 1.8rem 0 .4rem; font-size: 1.05rem; }
-h2, h3 { break-after: avoid; }
-p { margin: .6rem 0; }
-li { margin: .25rem 0; }
-img { max-width: 100%; }
-table { display: block; overflow-x: auto; margin: 1rem 0; border-collapse: collapse; font-size: .875rem;
-        font-variant-numeric: tabular-nums; }
-th, td { padding: .35rem .6rem; border-bottom: 1px solid #e4e8ec; text-align: left; vertical-align: top; }
-th { border-bottom: 2px solid #1d232a; }
-td[style] { white-space: nowrap; }
-blockquote { margin: .8rem 0; padding: .05rem 1rem; border-left: 3px solid #b9c3cd; color: #39434d; }
-blockquote em { color: #0b62a4; font-size: .875rem; }
-pre { padding: .8rem; background: #f4f6f8; white-space: pre-wrap; }
-code { font-size: .875em; }
-@media print { body { margin: 0; font-size: 10.5pt; } tr, img { break-inside: avoid; } }
-"""
+from hillstep.loop.run import Run
+from hillstep.loop.state import State
+from hillstep.report import checks, document, figure, pulse, results, trials, wording
+from hillstep.report.evidence import Evidence
+from hillstep.text import count, one_line
+
+# Text from outside has been escaped by then, so only the report's own figures and tables can match.
+_FIGURE = re.compile(r"<p>((?:<img [^>]*> ?)+)</p>\n<p>(.*)</p>")
+_MINOR = ("Introduction", "Data and model")  # short, and each follows a section that has a link
+_IMAGE = re.compile(r'<img src="([^"]*)" alt="([^"]*)"')
 
 
-def render(markdown: str, title: str, images: Mapping[str, bytes]) -> str:
-    """`images` holds the PNG for each file name that the Markdown shows."""
+def render(
+    run: Run, evidence: Evidence, sections: Mapping[str, str], figures: Mapping[str, str], built: float, live: bool
+) -> str:
+    """`sections` are Markdown. Only a `live` page looks out for a newer one."""
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["link", "autolink", "reference"])
-    tokens = parser.parse(markdown)
-    for image in (child for token in tokens for child in token.children or () if child.type == "image"):
-        image.attrs["src"] = f"data:image/png;base64,{b64encode(images[str(image.attrs['src'])]).decode()}"
+    bodies = {heading: _dressed(parser.render(text), figures) for heading, text in sections.items()}
+    if run.state.trials:
+        bodies[document.TRIALS] = trials.html(run.state, evidence)
+    anchors = {heading: _anchor(heading) for heading in bodies}
+    links = "".join(
+        f'<a href="#{anchor}">{heading}</a>' for heading, anchor in anchors.items() if heading not in _MINOR
+    )
+    main = "".join(f'<section id="{anchors[h]}">\n<h2>{h}</h2>\n{body}</section>\n' for h, body in bodies.items())
+
+    code = _asset("place.js") + (_asset("follow.js") if live else "")
+    digest = b64encode(hashlib.sha256(code.encode()).digest()).decode()
+    policy = f"default-src 'none'; img-src data:; script-src 'sha256-{digest}'; style-src 'unsafe-inline'"
+    policy += " 'self' file:" * live
+    facts = {"built": f"{built:.3f}", "folder": pulse.FOLDER, "beat": pulse.BEAT, "stale": pulse.STALE} if live else {}
+    data = "".join(f' data-{name}="{value}"' for name, value in facts.items())
+    badge = ', while the run was going on <span id="live" hidden>Live</span>' * live
+    title = escape(document.title(run))
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{_STYLE}</style>\n</head>\n"
-        f"<body>\n{parser.renderer.render(tokens, parser.options, {})}</body>\n</html>\n"
+        f"<title>{title}</title>\n<style>{_asset('page.css')}</style>\n</head>\n<body>\n"
+        f'<header id="top">\n<p class="built">hillstep · {wording.date(built)} UTC{badge}</p>\n<h1>{title}</h1>\n'
+        f'<p class="lead">{escape(one_line(evidence.description, 400))}</p>\n'
+        f"<dl>{''.join(_tile(*tile) for tile in _headline(run.state))}</dl>\n</header>\n"
+        f"<nav>{links}</nav>\n<main>\n{main}</main>\n<script{data}>{code}</script>\n</body>\n</html>\n"
     )
+
+
+def _anchor(heading: str) -> str:
+    return heading.lower().replace(" ", "-")
+
+
+def _asset(name: str) -> str:
+    return Path(__file__).with_name(name).read_text("utf-8")
+
+
+def _dressed(html: str, figures: Mapping[str, str]) -> str:
+    """Figures go inline with their captions, and a wide table or figure scrolls by itself."""
+
+    def inline(found: re.Match[str]) -> str:
+        drawn = "".join(_picture(figures[PurePosixPath(src).name], alt) for src, alt in _IMAGE.findall(found[1]))
+        return f"<figure>{drawn}<figcaption>{found[2]}</figcaption></figure>"
+
+    html = html.replace("<table>", '<div class="table"><table>').replace("</table>", "</table></div>")
+    html = re.sub(r"<h3>([\w ]+)</h3>", lambda found: f'<h3 id="{_anchor(found[1])}">{found[1]}</h3>', html)
+    for outcome in (checks.PASSED, checks.NOTE, checks.FAILED):
+        html = html.replace(f"<td>{outcome}</td>", f'<td class="{outcome.lower()}">{outcome}</td>')
+    return _FIGURE.sub(inline, html)
+
+
+def _picture(svg: str, alt: str) -> str:
+    wide = float(re.findall(r'width="([\d.]+)pt"', svg)[0]) > 400
+    return f'<div class="{"wide" if wide else "half"}" role="img" aria-label="{alt}">{figure.themed(svg)}</div>'
+
+
+def _headline(state: State) -> Iterator[tuple[str, float | str, str]]:
+    """A label, a figure and a remark for each tile, the most trustworthy score first."""
+    goal, best = state.goal, state.best
+    for test in state.tests[-1:]:
+        if final := results.estimates(test).get("final"):
+            yield goal.test, final.score, f"final model; 95% interval {wording.span(final.low, final.high)}"
+        else:
+            yield goal.test, test.score, f"trial {test.trial}, on the test split"
+    if best and goal.validation and best.verdict.validation is not None:
+        yield goal.validation, best.verdict.validation, f"trial {best.number}, on validation"
+    if best:
+        gain = f"{wording.compared(goal, best.score, state.keeps[0].score)} than the baseline"
+        yield goal.score, best.score, gain if state.keeps[1:] else "the baseline"
+    crashes = sum(trial.verdict.status == "crash" for trial in state.trials)
+    yield "trials", f"{len(state.trials):,}", f"{count(len(state.keeps), 'keep')}, {crashes:,} crashed"
+
+
+def _tile(label: str, value: float | str, remark: str) -> str:
+    shown = value if isinstance(value, str) else wording.figure(value, 4)
+    return f"<div><dt>{escape(one_line(label, 60))}</dt><dd><b>{shown}</b>{escape(remark)}</dd></div>"

@@ -1,28 +1,47 @@
 """The report's Results: the figure, the keeps, the references, the test, the candidates and the task's exhibits."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from hillstep.loop.events import Tested
 from hillstep.loop.state import State, Trial
-from hillstep.report import candidates, figure, wording
+from hillstep.report import candidates, wording
 from hillstep.report.evidence import Evidence
-from hillstep.report.markup import plain, table, verbatim
-from hillstep.text import number
+from hillstep.report.markup import bullets, pictures, plain, sentence, table, verbatim
+from hillstep.tasks import Estimate
+from hillstep.text import count, number
+
+MODELS = {
+    "baseline": "The baseline, with the search model",
+    "search": "Trial {trial}, with the search model",
+    "final": "Trial {trial}, with the final model",
+}
 
 
-def blocks(state: State, evidence: Evidence) -> Iterator[str]:
+def estimates(test: Tested) -> dict[str, Estimate]:
+    return {each["model"]: Estimate(**each) for each in test.estimates}
+
+
+def blocks(state: State, evidence: Evidence, figures: Collection[str]) -> Iterator[str]:
     yield from evidence.narrative.blocks("Results")
-    yield f"![Each trial's score, and the lineage of ideas]({figure.PROGRESS})"
-    yield _caption(state)
-    if state.best:
-        yield from _keeps(state)
-        yield from _references(state, state.best, evidence.references)
+    yield pictures({"progress.svg": "Each trial's score, and the lineage of ideas"}, _caption(state))
     yield from _test(state)
+    if state.best:
+        yield from _references(state, state.best, evidence.references)
+        yield from _keeps(state)
+    if "size.svg" in figures:
+        yield "### Score against size"
+        yield pictures(
+            {"size.svg": "Each trial's score against its size"},
+            plain(f"Each trial's {state.goal.score} against its size, in {state.goal.size}.")
+            + " The line joins the keeps in the order in which they were made, and a number names a keep's trial."
+            + " Trials with far worse scores are left out.",
+        )
     if state.keeps[1:]:
         yield from _candidates(state)
-    for image, exhibit in evidence.exhibits.items():
+    for name, exhibit in evidence.exhibits.items():
         yield f"### {plain(exhibit.title)}"
-        if exhibit.curves:
-            yield f"![{plain(exhibit.title)}]({image})"
+        if name in figures:
+            yield pictures({name: exhibit.title}, sentence(f"{exhibit.title} of: {', '.join(exhibit.curves)}"))
         for name, text in exhibit.texts.items():
             yield f"{plain(name)}:"
             yield verbatim(text)
@@ -91,13 +110,38 @@ def _test(state: State) -> Iterator[str]:
     if not state.tests:
         yield "There is no test result: this run has not opened a test split."
         return
-    rows = []
     for test in state.tests:
-        details = {key: value for key, value in test.details.items() if key != state.goal.test}
-        more = "; ".join(f"{key} {number(v) if isinstance(v, float) else v}" for key, v in details.items())
-        rows.append([test.trial, state.by_number[test.trial].idea.title, number(test.score), test.opening, more])
-    yield table(["Trial", "Idea", state.goal.test, "Opening", "Details"], rows, right=[0, 2, 3])
+        yield from _opening(state, test)
     yield "Openings of one test split are counted across the workspace's runs."
+
+
+def _opening(state: State, test: Tested) -> Iterator[str]:
+    metric, details = state.goal.test, dict(test.details)
+    rows, fitted = details.pop("test_rows", None), details.pop("fitted_rows", None)
+    on = f", on {count(rows, 'row')}" if isinstance(rows, int) else ""
+    on += f", after fitting on {fitted:,}" if isinstance(fitted, int) else ""
+    named = wording.named(state.by_number[test.trial])
+    yield plain(f"Opening {test.opening} scored {named}{on}: {metric} {number(test.score)}.")
+    cells = []
+    for each in estimates(test).values():
+        paired = ["", ""]
+        if each.difference is not None and each.difference_low is not None and each.difference_high is not None:
+            paired = [wording.figure(each.difference), wording.span(each.difference_low, each.difference_high)]
+        model = MODELS.get(each.model, each.model).replace("{trial}", str(test.trial))
+        cells.append([model, number(each.score), wording.span(each.low, each.high), *paired])
+    if cells:
+        header = ["Model", metric, "95% interval"] + ["Less the baseline's", "95% interval"] * any(c[3] for c in cells)
+        yield table(header, [row[: len(header)] for row in cells], right=range(1, 5))
+    points = []
+    if final := details.pop("final_model", None):
+        points.append(("Final model", str(final)))
+    if isinstance(details.get("interval_coverage"), float):
+        points.append(("Coverage", f"Its 90% intervals held {details.pop('interval_coverage'):.1%} of the test rows"))
+    details.pop(metric, None)
+    if details:
+        others = (f"{key} {number(value) if isinstance(value, float) else value}" for key, value in details.items())
+        points.append(("Also measured", "; ".join(others)))
+    yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
 
 
 def _candidates(state: State) -> Iterator[str]:

@@ -1,7 +1,9 @@
 """How the report words trials and scores. Plain text: whoever puts it into Markdown escapes it."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
+from hillstep.loop.findings import figure
 from hillstep.loop.state import Trial
 from hillstep.tasks import Goal
 from hillstep.text import number
@@ -35,3 +37,11 @@ def compared(goal: Goal, ours: float, theirs: float) -> str:
         share = abs(advantage / theirs)
         amount = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
     return f"{amount} {'better' if advantage > 0 else 'worse'}"
+
+
+def span(low: float, high: float) -> str:
+    return f"{figure(low)} to {figure(high)}"
+
+
+def date(time: float) -> str:
+    return f"{datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M}"

@@ -8,10 +8,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
+
+    from hillstep.tasks.findings import Findings
 
 
 @dataclass(frozen=True)
@@ -156,6 +158,17 @@ class Task(Protocol):
 
     def test(self, bench: Bench, output: Path | None) -> Measurement:
         """Score a trial on the test split, and write a CSV of its predictions to `output`."""
+
+
+@runtime_checkable
+class Explains(Protocol):
+    """What a task may add, to give `brief`, `show` and the report more than a score."""
+
+    def explain(self, idea: Any, rival: Any | None, kept: bool) -> Findings:
+        """Called after a verdict, with the task's own candidates: the idea, and the best that it was judged against.
+
+        A researcher reads the result, so it must come from training data alone. Unless `kept`, it must be quick.
+        """
 
 
 class InFolder(Protocol):

@@ -13,6 +13,7 @@ from hillstep.tasks.tables.settings import OnBadRow
 from hillstep.tasks.tables.task import TableTask
 
 if TYPE_CHECKING:
+    from hillstep.tasks.descriptors.diagnosis import MaterialDiagnosis
     from hillstep.tasks.descriptors.reading import MaterialReading
     from hillstep.tasks.descriptors.study import MaterialStudy
 
@@ -51,3 +52,9 @@ class Descriptors(TableTask):
         from hillstep.tasks.descriptors.study import MaterialStudy
 
         return MaterialStudy(self)
+
+    @cached_property
+    def diagnosis(self) -> MaterialDiagnosis:
+        from hillstep.tasks.descriptors.diagnosis import MaterialDiagnosis
+
+        return MaterialDiagnosis(self.study)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -22,6 +22,12 @@ class Split:
     features: np.ndarray  # (rows, columns)
     target: np.ndarray  # numbers, or class indices
     groups: np.ndarray  # a hash for each row. Rows of one group stay in one fold, and count as one piece of evidence
+
+
+class Fit(NamedTuple):
+    seed: int
+    fold: int
+    trees: int | None  # of a smaller forest than the model's own
 
 
 class Folding(Protocol):
@@ -56,11 +62,13 @@ class TableCandidate:
         self.size: int | None = len(form.columns)
         self.fingerprint: str | None = form.fingerprint
         self.names = [names[column] for column in form.columns]
+        self.set_aside = [names[column] for column in sorted(set(range(len(names))) - set(form.columns))]
         self.train = Split(train.features[:, form.columns], train.target, train.groups)
         self.held_out = Split(held_out.features[:, form.columns], held_out.target, held_out.groups)
         self.model, self.metric, self.folds, self.memory = model, METRICS[metric], folds, memory
         self.folding = folding
-        self.details = details | {"columns_set_aside": len(names) - len(form.columns)}
+        self.details = details | {"columns_set_aside": len(self.set_aside)}
+        self.fits: dict[Fit, tuple[np.ndarray, np.ndarray]] = {}  # those asked for so far: the rows, and predictions
 
     def glimpses(self, seed: int) -> Iterator[Measurement]:
         """Fold by fold, with each of the model's smaller forests."""
@@ -92,22 +100,26 @@ class TableCandidate:
 
         return self._remembered("held-out", predict)
 
+    def plan(self, seed: int) -> list[Fold]:
+        train = self.train
+        return self.folding.folds(seed) if self.folding else dealt_folds(train.groups, train.target, self.folds, seed)
+
     def out_of_fold(self, seed: int, folds: int, trees: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the first `folds` folds, and their predictions. The seed sets the folds and the model's own."""
-        train = self.train
-        plan = self.folding.folds(seed) if self.folding else dealt_folds(train.groups, train.target, self.folds, seed)
+        train, plan = self.train, self.plan(seed)
 
-        def predict(fold: int) -> np.ndarray:
+        def predict(fold: int) -> tuple[np.ndarray, np.ndarray]:
             def fit_and_predict() -> np.ndarray:
                 inside, outside = self._features(*plan[fold])
                 own_seed = (seed * self.folds + fold) % 2**32
                 estimator = self.model.fit(inside, train.target[plan[fold][0]], own_seed, trees)
                 return self.model.predict(estimator, outside)
 
-            return self._remembered(f"seed-{seed}-fold-{fold}-trees-{trees or 'all'}", fit_and_predict)
+            predicted = self._remembered(f"seed-{seed}-fold-{fold}-trees-{trees or 'all'}", fit_and_predict)
+            return self.fits.setdefault(Fit(seed, fold, trees), (np.flatnonzero(plan[fold][1]), predicted))
 
-        rows = np.concatenate([np.flatnonzero(scored) for _, scored in plan[:folds]])
-        return rows, np.concatenate([predict(fold) for fold in range(folds)])
+        rows, predicted = zip(*map(predict, range(folds)), strict=True)
+        return np.concatenate(rows), np.concatenate(predicted)
 
     def _features(self, fitted: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.folding is None:

@@ -14,8 +14,10 @@ from hillstep.tasks.tables.settings import FoldSettings, TableSettings
 from hillstep.tasks.tables.source import Source
 
 if TYPE_CHECKING:
+    from hillstep.tasks.findings import Findings
     from hillstep.tasks.tables.candidate import TableCandidate
     from hillstep.tasks.tables.dataset import Reading
+    from hillstep.tasks.tables.diagnosis import Diagnosis
     from hillstep.tasks.tables.study import Study
 
 
@@ -52,6 +54,10 @@ class TableTask:
     def study(self) -> Study:
         raise NotImplementedError
 
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        raise NotImplementedError
+
     @property
     def goal(self) -> Goal:
         metric = self.summary["metric"]
@@ -69,11 +75,14 @@ class TableTask:
     def check(self, bench: Bench) -> dict[str, Any]:
         return self.study.check(bench)
 
+    def explain(self, idea: TableCandidate, rival: TableCandidate | None, kept: bool) -> Findings:
+        return self.diagnosis.explain(idea, rival, kept)
+
     def references(self) -> dict[str, float]:
         return self.study.references()
 
     def exhibits(self, benches: Mapping[str, Bench]) -> list[Exhibit]:
-        return self.study.exhibits(benches)
+        return []  # its findings say more
 
     def test_fingerprint(self) -> str | None:
         return self.study.test_fingerprint()

@@ -13,6 +13,7 @@ from hillstep.tasks.tabular.settings import CrossValidation, DataSettings
 from hillstep.tasks.tabular.source import BUNDLED, Tables
 
 if TYPE_CHECKING:
+    from hillstep.tasks.tabular.diagnosis import TableDiagnosis
     from hillstep.tasks.tabular.reading import TableReading
     from hillstep.tasks.tabular.study import TableStudy
 
@@ -52,3 +53,9 @@ class Tabular(TableTask):
         from hillstep.tasks.tabular.study import TableStudy
 
         return TableStudy(self)
+
+    @cached_property
+    def diagnosis(self) -> TableDiagnosis:
+        from hillstep.tasks.tabular.diagnosis import TableDiagnosis
+
+        return TableDiagnosis(self.study)
