@@ -47,7 +47,7 @@ def wide_descriptor(bench: materials.Bench) -> list[str]:
 def main() -> None:
     parser = materials.parser(__doc__)
     parser.add_argument("--sets", nargs="+", default=["curie", "demo"], choices=["curie", "demo"])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="values of autoresearch.seed")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1], help="values of autoresearch.seed")
     args = parser.parse_args()
     print(
         "set    seed  verdict  features    estimated gain    cv_mae               val_mae              search / trial"

@@ -1,7 +1,6 @@
 """`hillstep prune`, and the search behind it."""
 
 import shlex
-from functools import partial
 
 import numpy as np
 import pytest
@@ -20,7 +19,6 @@ from hillstep.loop.run import Run
 from hillstep.loop.verdict import Gain
 from hillstep.tasks.tables.candidate import Split, TableCandidate
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.folds import dealt_folds
 from hillstep.tasks.tables.models import Model
 
 RIDGE = {"_target_": "hillstep.tasks.tables.models.ridge"}
@@ -57,7 +55,7 @@ def subject_of(tmp_path, values, target, model, origins=None):
     def features(fitted, scored):
         return Features(origins, np.vstack([values[fitted], values[scored]]), {}, origins)
 
-    return Subject(candidate, whole, partial(dealt_folds, groups, target, 3), features)
+    return Subject(candidate, whole, features)
 
 
 def estimated(subject, ladder, holder=None):
@@ -134,12 +132,16 @@ def test_a_set_that_has_lost_is_not_offered_again_and_validation_has_no_say(tmp_
     for each in (lab, other):
         each.write("descriptors/helper.py", HELPER)
         each.train("mine", ARRAY, "model=ridge")
-    run = Run.open(lab.root, "gaps")
+    run, twin = Run.open(lab.root, "gaps"), Run.open(other.root, "gaps")
     first = pruning.propose(run, print).files
-    assert first == pruning.propose(Run.open(other.root, "gaps"), print).files
+    assert first == pruning.propose(twin, print).files
     number = iteration.submit(run, first, iteration.admit(run, first), pruning.AUTHOR)
     run.append(Recorded(trial=number, verdict=Verdict("discard", "noise", "unlucky", against=1)))
     assert set(reading.read(pruning.propose(run, print).files, 3).kept) > set(reading.read(first, 2).kept)
+    # After a simplification that lost a little, the earlier score is still the one to match.
+    number = iteration.submit(twin, first, iteration.admit(twin, first), pruning.AUTHOR)
+    twin.append(Recorded(trial=number, verdict=Verdict("keep", "simpler", "", 1, twin.trial().score * 1.001)))
+    assert "worse than trial 1" in pruning.propose(twin, print).reason
 
 
 @pytest.mark.parametrize(

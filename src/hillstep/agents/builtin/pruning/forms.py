@@ -1,7 +1,6 @@
 """What pruning needs from each kind of task: an idea's features by column, and the code for some of those columns."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -15,7 +14,6 @@ from hillstep.tasks import Bench
 from hillstep.tasks.descriptors import Descriptors
 from hillstep.tasks.tables.candidate import TableCandidate
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.folds import dealt_folds
 from hillstep.tasks.tabular import Tabular
 
 
@@ -33,7 +31,7 @@ class DescriptorForm:
         def features(fitted: np.ndarray, scored: np.ndarray) -> Features:
             return replace(whole, values=np.vstack([whole.values[fitted], whole.values[scored]]))
 
-        return Subject(candidate, whole, partial(dealt_folds, train.group, train.target, candidate.folds), features)
+        return Subject(candidate, whole, features)
 
     def only(self, files: Files, trial: int, columns: list[str]) -> tuple[Files, list[str]]:
         """The idea's code with just these columns, and the paragraphs on what that depends on."""
@@ -56,7 +54,7 @@ class TabularForm:
         def features(fitted: np.ndarray, scored: np.ndarray) -> Features:
             return folding.featurizer(train[fitted], train[scored])
 
-        return Subject(candidate, replace(own, values=own.values[: len(train)]), folding.folds, features)
+        return Subject(candidate, replace(own, values=own.values[: len(train)]), features)
 
     def only(self, files: Files, trial: int, columns: list[str]) -> tuple[Files, list[str]]:
         from hillstep.agents.builtin.tabular import notes, recipe

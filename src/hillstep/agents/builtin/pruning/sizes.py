@@ -15,7 +15,6 @@ from hillstep.loop.verdict import Gain, Pair
 from hillstep.tasks.tables.candidate import TableCandidate
 from hillstep.tasks.tables.columns import canonical
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.folds import Fold
 from hillstep.tasks.tables.models import Model
 
 GIVEN = "\0"  # the origin of a feature that is not the idea's to drop, such as a condition
@@ -31,7 +30,6 @@ class Subject:
 
     candidate: TableCandidate
     whole: Features  # of the training rows
-    folds: Callable[[int], list[Fold]]  # by seed, as the verdict deals them
     features: Callable[[np.ndarray, np.ndarray], Features]  # of a fold's rows to fit on, then of those to score
 
     @property
@@ -127,7 +125,7 @@ def survivors(subject: Subject, sizes: list[int], seed: int) -> dict[int, list[s
 
 def _losses(subject: Subject, sizes: list[int], seed: int) -> Iterator[np.ndarray]:
     """Out of fold, at one size after another."""
-    candidate, folds = subject.candidate, subject.folds(seed)
+    candidate, folds = subject.candidate, subject.candidate.plan(seed)
     rows = np.concatenate([np.flatnonzero(scored) for _, scored in folds])
     descents = [
         _descend(subject.features(fitted, scored), candidate.train.target[fitted], candidate.model, sizes, seed + fold)
