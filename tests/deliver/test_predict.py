@@ -72,6 +72,7 @@ def test_bad_rows_are_listed_or_left_in_place(gaps, cli):
     out = pd.read_csv(io.StringIO(cli(gaps, "predict", "new.csv", "data.on_bad_row=skip")))
     assert out.predicted.notna().tolist() == [True, False, False, True, False, False]
     assert out.cause[out.predicted.isna()].str.startswith("not predicted: ").all()
+    Path("FeO").mkdir()
     alone = json.loads(cli(gaps, "predict", "FeO", "Fe2O3", "--json"))["predictions"]
     assert out.predicted.dropna().tolist() == pytest.approx([row["predicted"] for row in alone])
     assert "Xx is no element" in cli(gaps, "predict", "Xx", "data.on_bad_row=skip")
@@ -136,6 +137,8 @@ def test_a_table_gets_classes_sets_and_flags(shops):
         assert run.predict(rows.loc[501]).predicted.item() == out.predicted[501]
         with pytest.raises(UserError, match="no column 'price'"):
             run.predict(rows.drop(columns="price"))
+        with pytest.raises(UserError, match="columns named price, shop"):
+            run.predict(rows.drop(columns="y").to_numpy())
 
 
 def test_conditions_count_and_may_be_new(tmp_path, cli):

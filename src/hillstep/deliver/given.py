@@ -16,7 +16,9 @@ _SUFFIX = re.compile(r"\.([a-z]{2,}|CSV|TSV|TXT|XLSX?)$")  # `Fe0.7Co0.3` and `C
 def is_file(given: object, form: Form) -> bool:
     if not isinstance(given, str):
         return isinstance(given, os.PathLike)
-    return not form.formulas or bool(_SUFFIX.search(given)) or os.path.exists(given)  # noqa: PTH110 (never raises)
+    # A folder of calculations is often named after its formula. Unlike Path's, these two never raise.
+    there = os.path.exists(given) and not os.path.isdir(given)  # noqa: PTH110, PTH112
+    return there or not form.formulas or bool(_SUFFIX.search(given))
 
 
 def from_file(path: Any, form: Form) -> Table:
@@ -35,7 +37,7 @@ def from_words(words: list[str], form: Form) -> Table:
 
 
 def as_frame(given: Any, form: Form) -> Any:
-    """A DataFrame as it is. Values without names are the form's columns, in their order."""
+    """A DataFrame as it is. Values without a name pass only for a lone input, since an order cannot be checked."""
     import pandas as pd
 
     if isinstance(given, str) or isinstance(getattr(type(given), "formula", None), property):  # one Composition
@@ -53,10 +55,9 @@ def as_frame(given: Any, form: Form) -> Any:
     frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(given)
     if not len(frame):
         raise UserError("There are no rows. Pass at least one.")
-    if list(frame.columns) == list(range(len(form.columns))) and not set(form.columns) <= set(map(str, frame.columns)):
-        return frame.set_axis(form.columns, axis=1)
-    if list(frame.columns) == [0]:
+    if list(frame.columns) == list(range(frame.shape[1])) and not set(form.columns) <= set(map(str, frame.columns)):
         _need_no_more(form)
+        return frame.set_axis(form.columns, axis=1) if frame.shape[1] == 1 else frame
     return frame
 
 
@@ -66,4 +67,4 @@ def from_frame(frame: Any, form: Form) -> Table:
 
 def _need_no_more(form: Form) -> None:
     if len(form.columns) > 1:
-        raise UserError(f"The model takes more than one value for a row. Give a table with {', '.join(form.columns)}.")
+        raise UserError(f"A row has several inputs. Give a table with columns named {', '.join(form.columns)}.")
