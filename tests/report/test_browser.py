@@ -90,6 +90,17 @@ def test_a_live_page_follows_the_run_and_keeps_the_readers_place(page, tmp_path,
     assert sum(url.endswith("report.html") for url in page.requests) == 3
 
 
+def test_a_copy_beside_the_live_page_does_not_reload_for_ever(page, tmp_path):
+    run = begin(tmp_path)
+    pulse.beat(run.folder)
+    copy = shutil.copy(report.write(run, quick=True)["html"], run.folder / "monday.html")
+    report.write(run, quick=True)
+    page.goto(copy.as_uri(), wait_until="commit")
+    page.wait_for_function("() => performance.getEntriesByType('navigation')[0].type == 'reload'")
+    page.wait_for_load_state("networkidle")
+    assert page.requests.count(copy.as_uri()) == 2
+
+
 @pytest.mark.parametrize("fate", ["mailed", "killed"])
 def test_a_live_page_gives_up_without_its_run(page, tmp_path, fate):
     run = begin(tmp_path)

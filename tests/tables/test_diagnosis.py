@@ -1,6 +1,7 @@
 """Findings on made-up data in which the truth is known."""
 
 import dataclasses
+import json
 import tempfile
 from pathlib import Path
 from unittest import mock
@@ -124,14 +125,41 @@ def test_materials_are_gathered_by_chemistry_and_their_features_by_block(tmp_pat
     frame = pd.DataFrame(materials(), columns=["composition", "y"])
     lead = frame.composition.str.contains("Pb")
     frame.loc[lead, "y"] += np.random.default_rng(0).normal(0, 0.7, lead.sum())
-    task = prepared(tmp_path, frame, "descriptors")
+    frame["phase"], frame["T"] = ["bulk", "film"] * 200, np.arange(400.0)
+    task = prepared(tmp_path, frame, "descriptors", "ridge", "data.condition_columns=[phase,T]")
     idea = scored(task, chosen)
     found = task.explain(idea, None, True)
     assert [each.name for each in found.weak] == ["Pb compounds"]
     assert max(found.elements, key=lambda each: each.error).name == "Pb" == found.elements[81].name
     assert found.elements[7].rows == found.rows and all("Pb" in case.row for case in found.worst)
-    assert set(task.diagnosis.blocks(idea)) == {"element_fractions", "magpie", "own…"}
+    assert set(task.diagnosis.blocks(idea)) == {"element_fractions", "magpie", "own…", "conditions"}
+    assert {"oxides", "phase = film", "actinide compounds"} & set(task.diagnosis.segments(task.study.train)) == {
+        "phase = film"
+    }
     assert found.parity.labels == sorted(found.parity.labels)
+
+
+@pytest.mark.parametrize(
+    ("frame", "model", "overrides"),
+    [
+        (shops()[:40], "ridge", []),
+        (shops()[["a", "y"]].assign(y=lambda frame: (frame.a > 0.5) * 2.5), "extra_trees", ["model.n_estimators=5"]),
+        (shops().assign(y=["rare"] * 6 + ["p", "q", "r"] * 298), "ridge", []),
+        (shops()[:200], "ridge", ["data.time_column=day"]),
+        (shops()[:200], "random_forest", ["model.n_estimators=6", "model.race_trees=[2,4]"]),
+    ],
+    ids=["few rows", "one feature and next to no error", "a rare class", "in time order", "a race"],
+)
+def test_awkward_data_is_explained_too(tmp_path, frame, model, overrides):
+    task = prepared(tmp_path, frame, "tabular", model, *overrides)
+    idea, rival = scored(task), scored(task)
+    found = task.explain(idea, rival, True)
+    assert found.worst and not (found.helped or found.hurt)
+    json.dumps(dataclasses.asdict(found), allow_nan=False)
+    idea.fits.clear()
+    if next(idea.glimpses(0), None):  # as for an idea that left the race after one fold
+        next(rival.glimpses(0))
+        assert task.explain(idea, rival, False).rows == pytest.approx(found.rows / 3, abs=2)
 
 
 def test_chance_seldom_stands_out_even_among_repeated_rows():

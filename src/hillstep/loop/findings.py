@@ -75,7 +75,9 @@ def _examination(found: Findings, most: int, labels: int, lines: bool = False) -
         return f"{each.name} ({figure(each.error)} on {count(each.rows, 'row')}{bias})"
 
     def case(each: Case) -> str:
-        return f"{each.row}{f' (line {each.line})' * lines} is {one_line(each.label, 40)}, predicted {each.predicted}"
+        return (
+            f"{each.row}{f' (line {each.line})' * lines}: label {one_line(each.label, 40)}, predicted {each.predicted}"
+        )
 
     def rise(each: Importance) -> str:
         return f"{one_line(each.name, 60)} +{each.rise:.{0 if each.rise >= 0.1 else 1}%}"

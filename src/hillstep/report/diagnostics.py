@@ -76,8 +76,9 @@ def _bias(bias: float | None) -> str:
 
 
 def _cases(heading: str, cases: Sequence[Case], found: Findings) -> str:
+    classes = found.parity and found.parity.classes
     rows = [(each.row, each.line, each.label, each.predicted) for each in cases]
-    return table([heading, "Line", found.target, "Predicted"], rows, right=[1, 2, 3])
+    return table([heading, "Line", found.target, "Predicted"], rows, right=[1] if classes else [1, 2, 3])
 
 
 def features(evidence: Evidence, figures: Collection[str]) -> Iterator[str]:

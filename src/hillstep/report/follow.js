@@ -3,6 +3,7 @@
 const { built, folder, beat, stale } = document.currentScript.dataset;
 const PATIENCE = 1800; // seconds after the last pulse, in which the run's final report may still come
 const now = () => Date.now() / 1000;
+const badge = document.getElementById("live");
 let lastPulse = now();
 
 function read(name) {
@@ -22,12 +23,17 @@ async function follow() {
   const pulse = await read("pulse");
   const latest = await read("built");
   lastPulse = pulse || lastPulse;
-  document.getElementById("live").hidden = now() - pulse > stale;
+  badge.hidden = now() - pulse > stale;
   if (latest > built && getSelection().isCollapsed) {
+    history.replaceState({ ...history.state, wanted: latest }, "");
     location.reload();
   } else if ((pulse || latest) && now() - lastPulse < PATIENCE) {
     setTimeout(follow, beat * 1000);
   }
 }
 
-follow();
+// A copy under another name is not the page that gets rebuilt, and one reload shows that.
+if (!(history.state?.wanted > built)) {
+  badge.hidden = !history.state?.wanted; // so that it does not blink at each reload
+  follow();
+}

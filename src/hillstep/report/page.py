@@ -11,7 +11,7 @@ from hillstep.loop.run import Run
 from hillstep.loop.state import State
 from hillstep.report import checks, document, figure, pulse, results, trials, wording
 from hillstep.report.evidence import Evidence
-from hillstep.text import count, one_line
+from hillstep.text import one_line
 
 # Text from outside has been escaped by then, so only the report's own figures and tables can match.
 _FIGURE = re.compile(r"<p>((?:<img [^>]*> ?)+)</p>\n<p>(.*)</p>")
@@ -64,7 +64,7 @@ def _asset(name: str) -> str:
 
 
 def _dressed(html: str, figures: Mapping[str, str]) -> str:
-    """Figures go inline with their captions, and a wide table or figure scrolls by itself."""
+    """Figures go inline with their captions, and a wide table scrolls by itself."""
 
     def inline(found: re.Match[str]) -> str:
         drawn = "".join(_picture(figures[PurePosixPath(src).name], alt) for src, alt in _IMAGE.findall(found[1]))
@@ -96,7 +96,7 @@ def _headline(state: State) -> Iterator[tuple[str, float | str, str]]:
         gain = f"{wording.compared(goal, best.score, state.keeps[0].score)} than the baseline"
         yield goal.score, best.score, gain if state.keeps[1:] else "the baseline"
     crashes = sum(trial.verdict.status == "crash" for trial in state.trials)
-    yield "trials", f"{len(state.trials):,}", f"{count(len(state.keeps), 'keep')}, {crashes:,} crashed"
+    yield "trials", f"{len(state.trials):,}", f"{len(state.keeps):,} kept, {crashes:,} crashed"
 
 
 def _tile(label: str, value: float | str, remark: str) -> str:

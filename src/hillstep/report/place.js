@@ -6,7 +6,7 @@ function remember() {
   const mark = marks.findLast((each) => each.getBoundingClientRect().top < 100) ?? marks[0];
   const open = [...document.querySelectorAll("details[open]")].map((each) => each.id);
   history.scrollRestoration = "manual";
-  history.replaceState({ open, mark: mark.id, top: mark.getBoundingClientRect().top }, "");
+  history.replaceState({ ...history.state, open, mark: mark.id, top: mark.getBoundingClientRect().top }, "");
 }
 
 function reveal(entry) {

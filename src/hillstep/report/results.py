@@ -136,11 +136,12 @@ def _opening(state: State, test: Tested) -> Iterator[str]:
     if final := details.pop("final_model", None):
         points.append(("Final model", str(final)))
     if isinstance(details.get("interval_coverage"), float):
-        points.append(("Coverage", f"Its 90% intervals held {details.pop('interval_coverage'):.1%} of the test rows"))
+        kind, share = "sets of classes" if "set_size" in details else "intervals", details.pop("interval_coverage")
+        points.append(("Coverage", f"Its 90% {kind} held the label of {share:.1%} of the test rows"))
     details.pop(metric, None)
     if details:
         others = (f"{key} {number(value) if isinstance(value, float) else value}" for key, value in details.items())
-        points.append(("Also measured", "; ".join(others)))
+        points.append(("Also measured", "; ".join(others) + ". Test scores are the search model's" * bool(cells)))
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
 
 

@@ -104,7 +104,7 @@ class Diagnosis:
         names = list(dict.fromkeys([*(name for name in telling if name in shown), *shown]))[:CELLS]
         cases = []
         for row, (truth, guess) in enumerate(zip(rows.target, predicted, strict=True)):
-            cells = ", ".join(f"{one_line(name, 30)}={one_line(shown[name][row], 20)}" for name in names)
+            cells = ", ".join(f"{one_line(name, 30)}={one_line(shown[name][row], 20) or '?'}" for name in names)
             known_as = cells if names[1:] else one_line(shown[names[0]][row], 80)
             if self.classes:
                 said = self.classes[truth], f"{self.classes[guess.argmax()]} ({guess.max():.0%})"
