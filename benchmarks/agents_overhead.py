@@ -21,7 +21,7 @@ from unittest.mock import patch
 
 from hillstep.agents.driver import Driver
 from hillstep.agents.team import make_team
-from hillstep.loop import beginning, brief, iteration
+from hillstep.loop import beginning, brief, worker
 from hillstep.loop.events import Recorded, Spending, Turn, Verdict
 from hillstep.loop.selection import select
 from hillstep.loop.state import Trial
@@ -46,7 +46,8 @@ def main() -> None:
             run.append(Turn(agent="sh", outcome="idea", spending=Spending(0.1, 20_000, 2_000)))
             run.append(dataclasses.replace(run.trial().idea, trial=number, parent=1, author="sh"))
             run.append(Recorded(trial=number, verdict=NEAR_MISS))
-        with patch.object(iteration, "_evaluate", return_value=NEAR_MISS):
+        verdict = json.dumps(vars(NEAR_MISS))
+        with patch.object(run.launcher, "start", lambda entry, job, cargo: (job / worker.VERDICT).write_text(verdict)):
             ends = [os.times() for step in Driver(run, make_team(run)).drive() if isinstance(step, Trial)]
         turn = median(end.elapsed - start.elapsed for start, end in pairwise(ends))
         processor = median(sum(end[:4]) - sum(start[:4]) for start, end in pairwise(ends))  # children included

@@ -1,5 +1,6 @@
 """The config blocks that every task shares. A task's own blocks stand beside the task."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -73,6 +74,48 @@ class Logging:
 @dataclass
 class LauncherSettings:
     _target_: str = ""
+    workers: int = 1  # trials that run at once
+    ahead: int | None = None  # ideas that coding agents write before a worker is free. None is half of `workers`
+    retries: int = 2  # further starts for a trial whose worker was lost
+    cpus: int | None = None  # for each trial. None lets the launcher choose
+    gpus: int | None = None  # 0 or 1. None is one where the task uses one and there are any
+
+    # Ray
+    address: str | None = None
+    accelerator: str | None = None
+    scratch: str | None = None  # the folder in which each node keeps its copy of the data
+
+    # Slurm
+    partition: str | None = None
+    minutes: int | None = None
+    memory_gb: float | None = None
+    constraint: str | None = None
+    options: dict[str, Any] | None = None  # sbatch's, or those of a launcher of the user's own
+
+    def __post_init__(self) -> None:
+        for key in ("workers", "cpus", "minutes", "memory_gb"):
+            if getattr(self, key) is not None and not 0 < getattr(self, key) < math.inf:
+                raise UserError(f"launcher.{key} is {getattr(self, key)}. It must be more than 0.")
+        for key in ("ahead", "retries"):
+            if (getattr(self, key) or 0) < 0:
+                raise UserError(f"launcher.{key} is {getattr(self, key)}. It must be 0 or more.")
+        if self.gpus not in (None, 0, 1):
+            raise UserError(f"launcher.gpus is {self.gpus}, but it counts each trial's GPUs: 0 or 1.")
+
+    def allow(self, launcher: str) -> None:
+        """Refuses a setting of another launcher, which would silently have no effect."""
+        for owner, keys in _OWN_KEYS.items():
+            if stray := [key for key in keys if owner != launcher and getattr(self, key)]:
+                raise UserError(f"launcher.{stray[0]} is a setting of launcher={owner}. Add that, or remove the key.")
+
+    def wants_gpu(self, task_uses_one: bool) -> bool:
+        return task_uses_one if self.gpus is None else bool(self.gpus)
+
+
+_OWN_KEYS = {
+    "ray": ("address", "accelerator", "scratch"),
+    "slurm": ("partition", "minutes", "memory_gb", "constraint", "options"),
+}
 
 
 def listed(key: str, value: Any) -> list[str]:

@@ -28,16 +28,21 @@ class Repair:
     files: Files
     problem: str
     count: int  # 1 for its first repair
+    parent: int | None  # the trial that the idea was written from
 
 
-def write(run: Run, repair: Repair | None) -> tuple[str, dict[str, bytes]]:
+def write(run: Run, repair: Repair | None, writing: int = 0) -> tuple[str, dict[str, bytes]]:
     """The prompt, and the files to read that it names, by their paths in the working directory."""
     program = _program(run)
     reading = {f"reference/{module}.txt": _manual(module) for module in _PYDOC.findall(program)}
     for trial in brief.near_misses(run.state):
         files = run.history.read(trial.idea.commit)
         reading |= {f"{brief.NEAR_MISS_FOLDER}/{trial.number}/{name}": content for name, content in files.items()}
-    parts = [_PYDOC.sub(r"`reference/\1.txt`", program), brief.brief(run, driven=True), _task(run, repair)]
+    parts = [
+        _PYDOC.sub(r"`reference/\1.txt`", program),
+        brief.brief(run, driven=True, writing=writing),
+        _task(run, repair),
+    ]
     return printable("\n\n".join(parts)) + "\n", reading
 
 

@@ -9,8 +9,8 @@ from hillstep.agents import Agent
 from hillstep.agents.settings import Supervision, words
 from hillstep.agents.tool import Tool
 from hillstep.errors import UserError, suggest
-from hillstep.loop.iteration import RESEARCHER
 from hillstep.loop.run import Run
+from hillstep.loop.state import RESEARCHER
 
 BUILTIN, TOOL = "hillstep.agents.builtin.Builtin", "hillstep.agents.tool.Tool"
 _SHARED = [field.name for field in fields(Supervision)]

@@ -4,8 +4,9 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from hillstep import sandbox
@@ -51,40 +52,46 @@ class Tool:
             if os.path.isfile(path) and not (run.task.editable and path.is_relative_to(run.working)):  # noqa: PTH113 (may be too long)
                 self.command[1] = str(path)
 
-    def work(self, repair: prompt.Repair | None, log: Path, seconds: float) -> Files:
-        """One turn. Raises `Crash` if the tool fails or edits nothing, and `UserError` if what it leaves is no idea."""
-        run = self.run
+    def turn(self, repair: prompt.Repair | None, log: Path, seconds: float, writing: int) -> Callable[[Event], Files]:
+        """Reads all that a turn needs from the run, and returns the turn, which any thread can take or stop.
+
+        That raises `Crash` if the tool fails or edits nothing, and `UserError` if what it leaves is no idea.
+        """
+        run, editable, shared = self.run, self.run.editable, self.run.shared
         start = repair.files if repair else run.history.read(run.trial().idea.commit)
-        request, reading = prompt.write(run, repair)
+        request, reading = prompt.write(run, repair, writing)
         log.parent.mkdir(parents=True, exist_ok=True)
         log.with_suffix(".md").write_text(request, "utf-8")
-        given = {run.editable.prefix + name: content for name, content in start.items()}
-        prompt_file = PROMPT_FILE_IN_TREE if run.editable.in_tree else PROMPT_FILE
+        given = {editable.prefix + name: content for name, content in start.items()}
+        prompt_file = PROMPT_FILE_IN_TREE if editable.in_tree else PROMPT_FILE
         reading[prompt_file] = request.encode()
         limits = sandbox.Limits(seconds, math.inf, "agent.turn_seconds sets that.", "the agent", False, LOG_BYTES)
-        with sandbox.scratch_folder() as scratch:
-            if task := run.editable.in_tree:
-                task.surround(run.shared, scratch)
-            idea.export(scratch, reading | given)
-            env = {key: value for key, value in os.environ.items() if key not in _WORKSPACE_HINTS}
-            values = self._values(request, scratch / prompt_file)
-            env |= {key: value for key, word in self.env.items() for value in _filled([word], values)}
-            command = [word for entry in self.command for word in _filled(_group(entry), values, list(given))]
-            sandbox.supervise(command, scratch, log=log, limits=limits, env=env | {"PWD": str(scratch)})
-            if (scratch / run.task.editable).is_symlink():
-                raise UserError(f"{run.task.editable}/ must be a plain folder.")
-            left = run.editable.read(scratch)
-        ours = reading.keys() - given.keys()
-        files = {name: content for name, content in left.items() if run.editable.prefix + name not in ours}
-        if files == start:
-            raise Crash("the agent ended without an edit")
-        return files
+        known, inherited = self._values(request), {k: v for k, v in os.environ.items() if k not in _WORKSPACE_HINTS}
 
-    def _values(self, request: str, prompt_file: Path) -> dict[str, str | None]:
+        def work(stop: Event) -> Files:
+            with sandbox.scratch_folder() as scratch:
+                if task := editable.in_tree:
+                    task.surround(shared, scratch)
+                idea.export(scratch, reading | given)
+                values = known | {"prompt_file": str(scratch / prompt_file)}
+                env = inherited | {key: value for key, word in self.env.items() for value in _filled([word], values)}
+                command = [word for entry in self.command for word in _filled(_group(entry), values, list(given))]
+                sandbox.supervise(command, scratch, log=log, limits=limits, env=env | {"PWD": str(scratch)}, stop=stop)
+                if (scratch / editable.task.editable).is_symlink():
+                    raise UserError(f"{editable.task.editable}/ must be a plain folder.")
+                left = editable.read(scratch)
+            ours = reading.keys() - given.keys()
+            files = {name: content for name, content in left.items() if editable.prefix + name not in ours}
+            if files == start:
+                raise Crash("the agent ended without an edit")
+            return files
+
+        return work
+
+    def _values(self, request: str) -> dict[str, str | None]:
         cap = self.run.config["autoresearch"].get("max_cost")
         return {
             "prompt": request,
-            "prompt_file": str(prompt_file),
             "model": self.model,
             "budget": f"{max(cap - self.run.state.cost, 0.01):.2f}" if cap else None,
             "folder": self.run.task.editable or ".",

@@ -11,6 +11,7 @@ from typing import TextIO
 from hillstep.agents.driver import Doing, Progress, Setback
 from hillstep.cli.printing import shown, table_row
 from hillstep.loop import authors
+from hillstep.loop.dispatch import Notice
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.loop.stopping import trials_since_keep
@@ -23,17 +24,20 @@ _NO_WRAP, _WRAP, _UP = "\x1b[?7l", "\x1b[?7h", "\x1b[A"
 def watch(run: Run, progress: Iterable[Progress], out: TextIO, name_authors: bool) -> None:
     """Prints the run's progress until it ends."""
     live = out.isatty() and os.environ.get("TERM") != "dumb"
-    began = time.monotonic()
+    began, side_by_side = time.monotonic(), run.launching.workers > 1
     doing, since = "starting", began
     lock, ended = threading.Lock(), threading.Event()
 
     def draw(line: str = "") -> None:
+        if not live:
+            print(line, end="", file=out, flush=True)
+            return
         now, width = time.monotonic(), shutil.get_terminal_size().columns
-        activity = f"trial {len(run.state.trials) + 1}: {doing} ({_clock(now - since)})"
+        activity = doing if side_by_side else f"trial {len(run.state.trials) + 1}: {doing} ({_clock(now - since)})"
         lines = [activity, f"{_standing(run)} · {_clock(now - began)}"]
         footer = "\n".join(one_line(each, width) for each in lines)
         with lock:  # the cursor waits at the footer's start, so that whatever is printed next overwrites it
-            out.write(f"{_ERASE}{line}{_NO_WRAP}{footer}{_WRAP}{_UP}\r" if live else line)
+            out.write(f"{_ERASE}{line}{_NO_WRAP}{footer}{_WRAP}{_UP}\r")
             out.flush()
 
     def tick() -> None:
@@ -60,7 +64,7 @@ def _standing(run: Run) -> str:
     parts = [f"best {state.goal.score} {number(state.best.score)}" if state.best else "no baseline yet"]
     parts.append(f"patience {trials_since_keep(state)}" + (f"/{rules['patience']}" if rules["patience"] else ""))
     cap = f" of ${rules['max_cost']:,.2f}" if rules.get("max_cost") else ""
-    return " · ".join([*parts, f"cost {authors.dollars(state.turns)}{cap}"])
+    return " · ".join([*parts, f"cost {authors.dollars(state.agents.values())}{cap}"])
 
 
 def _line(step: Progress, name_authors: bool, live: bool) -> str:
@@ -69,6 +73,8 @@ def _line(step: Progress, name_authors: bool, live: bool) -> str:
     if isinstance(step, Setback):
         log = f" ({shown(step.log)})" if step.log.exists() else ""
         return f"{'-':>5}  {step.turn.outcome:<7}  {one_line(f'{step.turn.agent}: {step.turn.reason}')}{log}\n"
+    if isinstance(step, Notice):
+        return f"{'-':>5}  trial {step.trial} {one_line(step.what)}\n"
     return f"{'-':>5}  {step.what}\n" if step.waiting and not live else ""
 
 

@@ -53,6 +53,8 @@ def verdict_block(run: Run, trial: Trial) -> str:
         "best_trial": best and best.number,
     }
     values |= {key: value for key, value in verdict.details.items() if key not in values}
+    if run.launching.workers > 1 or not run.config["launcher"]["_target_"].endswith(".Local"):
+        values["ran_on"] = "{host}, {device}".format(**verdict.hardware) if verdict.hardware else None
     for name, reading in verdict.guards.items():
         passed = f"passed {number(reading['value'])}" if reading["passed"] else f"failed: {reading['note']}"
         values[f"guard_{name}"] = passed
@@ -75,7 +77,7 @@ def _has_output(log: Path) -> bool:
 
 def cost(run: Run) -> dict[str, str]:
     """A line for a block, unless no one but the built-in researcher has had a turn."""
-    return {"cost": authors.dollars(run.state.turns)} if authors.used_agents(run.state) else {}
+    return {"cost": authors.dollars(run.state.agents.values())} if authors.used_agents(run.state) else {}
 
 
 def agents_data(run: Run) -> list[dict[str, Any]]:
@@ -106,6 +108,8 @@ def table_row(trial: Trial) -> str:
     remark = remark or (
         None if verdict.gain is None else f"{abs(verdict.gain):.1%} {'worse' if verdict.gain < 0 else 'better'}"
     )
+    if verdict.over_parent is not None:
+        remark = f"{remark}, but it beat its parent"
     title = one_line(trial.idea.title, 64) + (f" ({remark})" if remark else "")
     return _row(str(trial.number), verdict.status, score, str(verdict.size or ""), title)
 

@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from argparse import Namespace
+from contextlib import closing
 from pathlib import Path
 
 from hillstep import workspace
@@ -63,8 +64,8 @@ def run(args: Namespace) -> Output:
     progress = sys.stderr if args.json else sys.stdout
     with workspace.lock(args.root):
         selection = select(args.root, args.overrides)
-        if selection.run:
-            iteration.recover(selection.run, note)
+        if selection.run:  # the driver takes several trials on itself, so that free workers need not wait for them
+            iteration.recover(selection.run, note, in_flight=len(selection.run.state.in_flight) <= 1)
         run, standing = open_run(selection, args)
         team = make_team(run)
         if selection.run is None:
@@ -74,21 +75,20 @@ def run(args: Namespace) -> Output:
         if run.state.best:
             working.put_back_best(run, run.state.best)  # another run may have used the folder since
         so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
+        so_far += f" {count(len(run.state.in_flight), 'trial')} in flight." if run.state.in_flight else ""
         print(f"run: {run.name}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
         driver = Driver(run, team, args.after_test)
-        with refreshing(run):
-            watch(run, driver.drive(), progress, name_authors=len(team.agents) > 1)
+        with refreshing(run), closing(driver.drive()) as steps:
+            watch(run, steps, progress, name_authors=len(team.agents) > 1)
         print(file=progress)
         return _conclude(run, args, driver.troubles)
 
 
 def open_run(selection: Selection, args: Namespace) -> tuple[Run, Files]:
     """The run, drafted if it is new, and the idea that is waiting for it."""
-    if selection.run:
-        run = beginning.verify(selection, args.accept_upgrade)
-        return run, run.standing()
-    run = beginning.draft(selection)
-    return run, beginning.baseline(run)
+    run = beginning.verify(selection, args.accept_upgrade) if selection.run else beginning.draft(selection)
+    iteration.check_launcher(run)
+    return run, run.standing() if selection.run else beginning.baseline(run)
 
 
 def _begin(run: Run, first_idea: Files) -> None:

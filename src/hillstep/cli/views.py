@@ -1,6 +1,8 @@
 """`status`, `brief` and `show`: looking at a run. They take no lock and change nothing."""
 
+import gc
 from argparse import Namespace
+from itertools import islice
 from typing import Any
 
 from hillstep.cli.printing import (
@@ -17,14 +19,14 @@ from hillstep.cli.printing import (
 from hillstep.loop import beginning, findings, idea, iteration
 from hillstep.loop.brief import brief as write_brief
 from hillstep.loop.run import Run
-from hillstep.loop.selection import select
-from hillstep.text import printable
+from hillstep.loop.selection import Selection, select
+from hillstep.text import one_line, printable
 
 RECENT = 10
 
 
 def status(args: Namespace) -> Output:
-    selection = select(args.root, args.overrides)
+    selection = _select(args)
     run = selection.run
     if run is None:
         values = {"run": selection.new_name(), "reason": "no baseline yet: `hillstep train` begins this run"}
@@ -58,23 +60,34 @@ def _standing(run: Run, reason: str) -> str:
         values[goal.validation or goal.score] = best.verdict.validation
     for tested in state.tests:
         values[goal.test] = tested.score
-    for number, submitted in state.in_flight.items():
-        stage = "is running" if iteration.is_running(run, number) else "waits for `hillstep train` to finish it"
-        values["in_flight"] = f"trial {number}, {submitted.title}, {stage}"
+    under_way = [f"in_flight: {_stage(run, number)}" for number in islice(state.in_flight, RECENT)]
+    if len(state.in_flight) > RECENT:
+        under_way.append(f"in_flight: {len(state.in_flight) - RECENT:,} more")
     recent = [table_header(run), *map(table_row, state.trials[-RECENT:])] if state.trials else []
-    parts = [block(values | cost(run)), "\n".join(recent), agents_table(run), block({"reason": reason})]
+    parts = [
+        "\n".join([block(values | cost(run)), *under_way]),
+        "\n".join(recent),
+        agents_table(run),
+        block({"reason": reason}),
+    ]
     return "\n\n".join(filter(None, parts))
 
 
+def _stage(run: Run, number: int) -> str:
+    waits = "waits for `hillstep train` to finish it" if run.launching.workers == 1 else "waits for a worker"
+    stage = "is running" if iteration.is_running(run, number) else waits
+    return one_line(f"trial {number}, {run.state.in_flight[number].title}, {stage}")
+
+
 def brief(args: Namespace) -> Output:
-    selection = select(args.root, args.overrides)
+    selection = _select(args)
     run = selection.run or beginning.draft(selection)
     text = write_brief(run)
     return Output({"run": run.name, "brief": text, "decision": run.decision().word}, text)
 
 
 def show(args: Namespace) -> Output:
-    run = select(args.root, args.overrides).existing()
+    run = _select(args).existing()
     trial = run.trial(args.word)
     files = {name: content.decode(errors="replace") for name, content in run.history.read(trial.idea.commit).items()}
     parent = run.state.by_number.get(trial.idea.parent or 0)
@@ -91,3 +104,8 @@ def show(args: Namespace) -> Output:
     parts = [verdict_block(run, trial), printable(files[idea.NOTES]).strip(), told, heading, printable(code)]
     data = {"run": run.name, **trial.as_dict(), "findings": found, "files": files, "diff": code if parent else None}
     return Output(data, "\n\n".join(filter(None, parts)).rstrip())
+
+
+def _select(args: Namespace) -> Selection:
+    gc.disable()  # these commands end at once, and collecting would take a fifth of their time on a long run
+    return select(args.root, args.overrides)

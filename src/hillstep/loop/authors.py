@@ -1,13 +1,14 @@
 """What each agent has achieved and spent in a run. Pure functions of its state."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
-from hillstep.loop.events import Spending, Turn, Verdict
-from hillstep.loop.state import State, Trial
+from hillstep.loop.events import Spending, Verdict
+from hillstep.loop.state import State, Tally
 from hillstep.text import count
+
+_CHEATING = ("leak", "cheat")
 
 
 @dataclass(frozen=True)
@@ -31,16 +32,11 @@ class Record:
 
 def records(state: State) -> list[Record]:
     """One for each agent that has had a turn, in the order in which they began."""
-    turns, trials = defaultdict(list), defaultdict(list)
-    for turn in state.turns:
-        turns[turn.agent].append(turn)
-    for trial in state.trials:
-        trials[trial.idea.author].append(trial)
-    return [_record(agent, own, trials[agent]) for agent, own in turns.items()]
+    return [_record(agent, tally) for agent, tally in state.agents.items()]
 
 
 def caught(verdict: Verdict) -> bool:
-    return verdict.ground in ("leak", "cheat")
+    return verdict.ground in _CHEATING
 
 
 def slipped(verdict: Verdict) -> bool:
@@ -48,17 +44,18 @@ def slipped(verdict: Verdict) -> bool:
     return verdict.ground == "crash"
 
 
-def dollars(turns: Sequence[Turn]) -> str:
-    """The cost of these turns in words that never pass an unknown off as nothing."""
-    cost, unpriced = _total(t.spending.cost for t in turns), sum(t.spending.cost is None for t in turns)
-    if cost is None:
-        return "unknown" if turns else "$0.00"
-    return f"${cost:,.2f}" + (f" + {count(unpriced, 'unknown turn')}" if unpriced else "")
+def dollars(tallies: Iterable[Tally]) -> str:
+    """What these agents cost, in words that never pass an unknown off as nothing."""
+    tallies = list(tallies)
+    costs, unpriced = [t.cost for t in tallies if t.cost is not None], sum(t.unpriced for t in tallies)
+    if not costs:
+        return "unknown" if tallies else "$0.00"
+    return f"${sum(costs):,.2f}" + (f" + {count(unpriced, 'unknown turn')}" if unpriced else "")
 
 
 def used_agents(state: State) -> bool:
     """Whether there is more to say than that one free search wrote every idea."""
-    return len({turn.agent for turn in state.turns}) > 1 or any(turn.spending.cost != 0 for turn in state.turns)
+    return len(state.agents) > 1 or any(tally.cost or tally.unpriced for tally in state.agents.values())
 
 
 def table(state: State) -> tuple[list[str], list[list[str]]]:
@@ -69,29 +66,25 @@ def table(state: State) -> tuple[list[str], list[list[str]]]:
         counts = (r.turns, r.failures, r.outages, r.keeps, r.discards, r.crashes, r.caught)
         figures = (*counts, r.spending.input_tokens, r.spending.output_tokens)
         cells = ["unknown" if figure is None else f"{figure:,}" for figure in figures]
-        cost = dollars([turn for turn in state.turns if turn.agent == r.agent])
+        cost = dollars([state.agents[r.agent]])
         rows.append([r.agent, *cells, cost, f"{r.seconds / 60:,.1f}"])
     return [*header, "Tokens in", "Tokens out", "Cost", "Minutes"], rows
 
 
-def _record(agent: str, turns: Sequence[Turn], trials: Sequence[Trial]) -> Record:
-    outcomes, statuses = Counter(turn.outcome for turn in turns), Counter(trial.verdict.status for trial in trials)
-    totals = {name: _total(getattr(turn.spending, name) for turn in turns) for name in vars(Spending())}
+def _record(agent: str, tally: Tally) -> Record:
+    statuses: Counter[str] = Counter()
+    for (status, _), trials in tally.verdicts.items():
+        statuses[status] += trials
     return Record(
         agent=agent,
-        turns=len(turns),
-        failures=outcomes["failed"] + outcomes["refused"],
-        outages=outcomes["outage"],
+        turns=tally.outcomes.total(),
+        failures=tally.outcomes["failed"] + tally.outcomes["refused"],
+        outages=tally.outcomes["outage"],
         keeps=statuses["keep"],
         discards=statuses["discard"],
         crashes=statuses["crash"],
-        caught=sum(caught(trial.verdict) for trial in trials),
-        seconds=sum(turn.seconds for turn in turns),
-        spending=Spending(**totals),
-        unpriced=sum(turn.spending.cost is None for turn in turns),
+        caught=sum(trials for (_, ground), trials in tally.verdicts.items() if ground in _CHEATING),
+        seconds=tally.seconds,
+        spending=Spending(tally.cost, tally.input_tokens, tally.output_tokens),
+        unpriced=tally.unpriced,
     )
-
-
-def _total(values: Iterable[Any]) -> Any:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None

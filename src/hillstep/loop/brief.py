@@ -1,6 +1,6 @@
 """All that a fresh researcher needs for the next idea, within a fixed size however long the run."""
 
-from collections.abc import Sequence
+from itertools import islice
 
 from hillstep import settings
 from hillstep.loop import findings, idea, working
@@ -11,33 +11,33 @@ from hillstep.text import count, number, one_line
 
 MAX_BYTES = 6000
 NEAR_MISS_FOLDER = "trials"  # in a driven agent's working directory
+DIRECTIONS = 8  # researchers who begin together are sent down a list of this many, so that their ideas differ
 PLATEAU = 6  # trials without a keep after which small variations are unlikely to pay
 
 
-def brief(run: Run, driven: bool = False) -> str:
-    """An agent that is `driven` by hillstep runs no commands, and takes no part in stopping."""
+def brief(run: Run, driven: bool = False, writing: int = 0) -> str:
+    """An agent that is `driven` by hillstep runs no commands, and takes no part in stopping. Others are `writing`."""
     decision, best = run.decision(), run.state.best
     ending = "" if driven else f"\n{one_line(decision.reason, 300)}.\n{decision.word}"
     elsewhere = not driven and working.holds_another(run)
     first = f"The files hold another idea now, so first: `hillstep restore best run.name={run.name}`. " * elsewhere
     ending = f"\n\n## Next\n{first}{_advice(run)}{ending}"
-    notes = idea.Notes.parse(run.history.read_each([best.idea.commit], idea.NOTES)[0] if best else b"")
+    notes = idea.Notes.parse(run.history.read(best.idea.commit)[idea.NOTES] if best else b"")
     source = f"the code is in {NEAR_MISS_FOLDER}/N/" if driven else "`hillstep show N` gives the code"
     room = MAX_BYTES - len(ending.encode()) - 1
     for entries in (12, 9, 6, 4, 3, 2, 1):
-        text = _write(run, notes, source, entries).encode()
+        text = _write(run, notes, source, entries, writing).encode()
         if len(text) <= room:
             break
     return text[:room].decode(errors="ignore") + ending
 
 
 def near_misses(state: State) -> list[Trial]:
-    """Gains too small to keep, the most promising last. Recent ones count first: a later keep may hold an old one."""
-    near = [trial for trial in state.trials if trial.verdict.ground == "noise" and (trial.verdict.gain or 0) > 0]
-    return sorted(near, key=lambda trial: (trial.verdict.against or 0, trial.verdict.gain or 0))[-3:]
+    """The trials that are worth combining with the best, the most promising last."""
+    return [*state.near_misses, *state.overtaken]
 
 
-def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
+def _write(run: Run, notes: idea.Notes, source: str, entries: int, writing: int) -> str:
     state, goal = run.state, run.state.goal
     facts = [f"- {label}: {one_line(fact, 220)}" for label, fact in state.started.facts.items()]
     direction = "Lower" if goal.minimize else "Higher"
@@ -57,14 +57,20 @@ def _write(run: Run, notes: idea.Notes, source: str, entries: int) -> str:
         ]
         sections["## Parts of the score"] = _parts(state, best, 100 * entries) if goal.parts else []
         sections |= findings.for_brief(run, entries)
-    lost = [trial for trial in state.trials if not trial.kept]
-    near = near_misses(state)[-entries:]
-    recent = [trial for trial in lost[-entries:] if trial not in near]
-    older = [trial for trial in lost[-4 * entries : -entries] if trial not in near]
+    lost = list(islice((trial for trial in reversed(state.trials) if not trial.kept), 4 * entries))[::-1]
+    near, overtaken = state.near_misses[-entries:], state.overtaken[-entries:]
+    recent = [trial for trial in lost[-entries:] if trial not in near + overtaken]
+    older = [trial for trial in lost[:-entries] if trial not in near + overtaken]
     sections |= {
-        _heading("Kept", state.keeps, entries): [_entry(trial) for trial in state.keeps[-entries:]],
+        "## Under way now, so try something else": _under_way(state, entries, writing),
+        _heading("Kept", len(state.keeps), entries): [_entry(trial) for trial in state.keeps[-entries:]],
+        f"## Beat their own parents, but are not in the best: worth combining ({source})": [
+            _entry(trial, hypothesis=True) for trial in overtaken
+        ],
         f"## Near misses, worth combining ({source})": [_entry(trial, hypothesis=True) for trial in near],
-        _heading("Not kept", lost, entries): [_entry(trial, hypothesis=True) for trial in recent],
+        _heading("Not kept", len(state.trials) - len(state.keeps), entries): [
+            _entry(trial, hypothesis=True) for trial in recent
+        ],
         "## Also tried": ["; ".join(one_line(trial.idea.title, 50) for trial in older)] if older else [],
     }
     return "\n\n".join("\n".join([heading, *lines]) for heading, lines in sections.items() if lines)
@@ -93,8 +99,22 @@ def _parts(state: State, best: Trial, room: int) -> list[str]:
     ]
 
 
-def _heading(name: str, trials: Sequence[Trial], entries: int) -> str:
-    return f"## {name}" + (f" (the latest of {len(trials)})" if len(trials) > entries else "")
+def _under_way(state: State, entries: int, writing: int) -> list[str]:
+    latest = list(islice(reversed(state.in_flight.values()), 5 * entries))
+    lines = [f"- {each.trial}. {one_line(each.title, 70)}" for each in latest[:entries]]
+    if rest := [one_line(each.title, 50) for each in latest[entries:]]:
+        unlisted = len(state.in_flight) - len(latest)
+        lines.append(f"- Also: {'; '.join(rest)}" + (f"; and {unlisted:,} more" if unlisted else ""))
+    if writing:
+        lines.append(
+            f"- Other researchers are writing {count(writing, 'idea')} from a brief like this one. Rank the "
+            f"directions that you see, and take number {writing % DIRECTIONS + 1}."
+        )
+    return lines
+
+
+def _heading(name: str, trials: int, entries: int) -> str:
+    return f"## {name}" + (f" (the latest of {trials})" if trials > entries else "")
 
 
 def _entry(trial: Trial, hypothesis: bool = False) -> str:

@@ -92,6 +92,8 @@ class Verdict:
     seconds: float = 0.0
     details: dict[str, Any] = field(default_factory=dict)
     guards: dict[str, dict[str, Any]] = field(default_factory=dict)  # name -> value, passed and note
+    hardware: dict[str, Any] = field(default_factory=dict)  # host, processor, cores, gpu and device
+    over_parent: float | None = None  # its gain over the older best that it was written from, if it beat that one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,6 +154,7 @@ class Turn(Event):
     repair: int = 0  # how many turns have now been spent on mending this idea
     seconds: float = 0.0
     spending: Spending = Spending()
+    number: int | None = None  # in the order in which turns began, which names its log. None: its place among them
 
 
 KINDS: dict[str, type[Event]] = {kind.__name__.lower(): kind for kind in Event.__subclasses__()}

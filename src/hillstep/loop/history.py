@@ -19,6 +19,7 @@ from hillstep.errors import UserError
 from hillstep.loop.idea import Executable
 
 _EXECUTABLE = "100755"
+_REMEMBERED = 15
 
 
 class GitError(OSError):
@@ -30,6 +31,7 @@ class History:
     path: Path
     folder: str  # the editable folder: commits hold the idea under it, as the workspace does. "" is the root
     _recent: dict[str, Mapping[str, bytes]] = field(default_factory=dict, compare=False)  # an iteration rereads a few
+    _mirrored: dict[Path, bool] = field(default_factory=dict, compare=False)  # whether it has all that came before
 
     def commit(self, trial: int, idea: Mapping[str, bytes], title: str, parent: str | None) -> str:
         if not self.path.exists():
@@ -54,15 +56,15 @@ class History:
 
     def read(self, commit: str) -> Mapping[str, bytes]:
         """The idea's files at a commit."""
-        if commit not in self._recent:
+        if (found := self._recent.pop(commit, None)) is None:
             tree = f"{commit}:{self.folder}"
             entries = [line.split("\t", 1) for line in self._git("ls-tree", "-rz", tree).decode().split("\0") if line]
             blobs = zip(entries, self._blobs([about.split()[2] for about, _ in entries]), strict=True)
             found = {name: Executable(blob) if about.startswith(_EXECUTABLE) else blob for (about, name), blob in blobs}
-            for old in list(self._recent)[:-3]:
-                del self._recent[old]
-            self._recent[commit] = found
-        return dict(self._recent[commit])
+        for old in list(self._recent)[:-_REMEMBERED]:
+            self._recent.pop(old, None)
+        self._recent[commit] = found
+        return dict(found)
 
     def read_each(self, commits: Sequence[str], name: str) -> list[bytes]:
         """One file at each of many commits."""
@@ -81,18 +83,34 @@ class History:
         self._unlock(ref)
         self._git("update-ref", ref, commit)
 
-    def mirror(self, root: Path, run: str) -> None:
-        """Copies the trials into the workspace's repository, where there is one and it can be written to."""
+    def mirror(self, root: Path, run: str, trial: int, commit: str, parent: str | None, best: bool) -> None:
+        """Copies a trial into the workspace's repository, where there is one and it can be written to.
+
+        A fetch looks at every ref on both sides, so a command makes one, and from then on sends each trial by itself.
+        """
         if not (root / ".git").exists():
             return
         branch, trials = f"refs/heads/hillstep/{run}", f"refs/hillstep/{run}"
         git = ("-C", str(root), "-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always")
-        fetch = (*git, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+        in_step, self._mirrored[root] = self._mirrored.get(root), False
         with suppress(GitError):
-            # The branch is forced only while it ends in a commit of ours, so that one of the user's is never lost.
-            ours = b"hillstep" in _git(*git, "for-each-ref", "--format=%(committername)", branch)
-            refspecs = [f"+refs/trials/*:{trials}/*", f"{'+' * ours}refs/heads/main*:{branch}*"]
-            _git(*fetch, "--no-recurse-submodules", self.path, *refspecs)
+            if in_step:
+                wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
+                pack = self._git("pack-objects", "--revs", "--stdout", "--quiet", stdin=wanted.encode())
+                _git(*git, "unpack-objects", "-q", stdin=pack)
+                _git(*git, "update-ref", f"{trials}/{trial}", commit)
+            elif in_step is None or best:  # after a failure, only a keep is worth another try
+                fetch = (*git, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+                _git(*fetch, "--no-recurse-submodules", self.path, f"+refs/trials/*:{trials}/*")
+            else:
+                return
+            self._mirrored[root] = True
+            if best or not in_step:
+                # The branch moves only while it ends in a commit of ours and is not checked out.
+                tip = _git(*git, "for-each-ref", "--format=%(committername)%(worktreepath)", branch).strip()
+                if tip in (b"", b"hillstep"):
+                    main = commit if best else self._git("rev-parse", "--verify", "refs/heads/main").decode().strip()
+                    _git(*git, "update-ref", branch, main)
 
     def _path(self, name: str) -> str:
         return f"{self.folder}/{name}" if self.folder else name

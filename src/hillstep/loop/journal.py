@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from hillstep.errors import UserError
 from hillstep.loop.events import FORMAT, KINDS, Event
 
@@ -16,10 +18,13 @@ def read(path: Path) -> Iterator[Event]:
     """Yields the events. A torn last line is dropped, and kinds that a later hillstep added are passed over."""
     with path.open("rb") as file:
         for number, line in enumerate(file, start=1):
-            if line.isspace() or _torn(line):
+            if line.isspace() or (line[-1:] != b"\n" and _torn(line)):
                 continue
             try:
-                entry = json.loads(line)
+                try:
+                    entry = orjson.loads(line)
+                except ValueError:  # such as the Infinity that `json` writes and only it reads
+                    entry = json.loads(line)
                 if entry.get("format", FORMAT) > FORMAT:
                     raise UserError(f"{path} is from a newer hillstep (format {entry['format']}). Upgrade to open it.")
                 if entry["event"] in KINDS:
@@ -51,8 +56,6 @@ def append(path: Path, event: Event) -> None:
 
 
 def _torn(line: bytes) -> bool:
-    if line.endswith(b"\n"):
-        return False
     try:
         json.loads(line)
     except ValueError:
@@ -61,10 +64,19 @@ def _torn(line: bytes) -> bool:
 
 
 @cache
-def _nested(kind: type) -> dict[str, Any]:
-    return {f.name: f.type if dataclasses.is_dataclass(f.type) else None for f in dataclasses.fields(kind)}
+def _nested(kind: type) -> tuple[dict[str, Any], list[str]]:
+    """Each field's type where that is a dataclass, and the names of those fields."""
+    types = {f.name: f.type if dataclasses.is_dataclass(f.type) else None for f in dataclasses.fields(kind)}
+    return types, [name for name in types if types[name]]
 
 
 def _build(kind: type, entry: dict[str, Any]) -> Any:
-    nested = _nested(kind)
+    nested, inner = _nested(kind)
+    entry.pop("event", None)
+    if entry.keys() == nested.keys():  # as this version writes it. A frozen dataclass's own __init__ is far slower
+        for key in inner:
+            entry[key] = _build(nested[key], entry[key])
+        built: Any = object.__new__(kind)
+        object.__setattr__(built, "__dict__", entry)
+        return built
     return kind(**{k: _build(nested[k], v) if nested[k] else v for k, v in entry.items() if k in nested})

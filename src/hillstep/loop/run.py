@@ -10,14 +10,15 @@ from typing import Any
 
 from hillstep import workspace
 from hillstep.errors import UserError, suggest
+from hillstep.launchers import Launcher
 from hillstep.loop import idea, journal, stopping
 from hillstep.loop.editable import Editable
 from hillstep.loop.events import Event, Started
 from hillstep.loop.history import History
 from hillstep.loop.seal import Seal
 from hillstep.loop.state import State, Trial
-from hillstep.loop.worker import make_task
-from hillstep.settings import Autoresearch
+from hillstep.loop.worker import make_task, needs
+from hillstep.settings import Autoresearch, LauncherSettings
 from hillstep.tasks import Bench, Task
 
 JOURNAL = "journal.jsonl"
@@ -28,6 +29,8 @@ class Run:
         self.root, self.name, self.state = root, name, state
         self.folder = root / "runs" / name
         self.setup = state.setup  # with this command's overrides, which only a writing command records
+        self.launcher_checked = False
+        self.written: dict[str, tuple[int, object]] = {}  # for each table of the ledger, its rows and its stamp
 
     @classmethod
     def open(cls, root: Path, name: str) -> "Run | None":
@@ -78,6 +81,24 @@ class Run:
     def history(self) -> History:
         return History(self.folder / "history.git", self.task.editable)
 
+    @cached_property
+    def others(self) -> list["Run"]:
+        """The workspace's other runs, which cannot change while this command holds the lock."""
+        names = (path.parent.name for path in self.root.glob(f"runs/*/{JOURNAL}"))
+        return list(filter(None, (Run.open(self.root, name) for name in names if name != self.name)))
+
+    @property
+    def launching(self) -> LauncherSettings:
+        return LauncherSettings(**self.config["launcher"])
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        return self.make_launcher(self.config["launcher"])
+
+    def make_launcher(self, block: dict[str, Any]) -> Launcher:
+        launcher: Launcher = workspace.locate(block["_target_"], self.root)(LauncherSettings(**block), needs(self.task))
+        return launcher
+
     @property
     def working(self) -> Path:
         """The folder that the researcher edits."""
@@ -95,6 +116,9 @@ class Run:
     def standing(self) -> dict[str, bytes]:
         """The idea that is in the workspace now."""
         return self.editable.read(self.root)
+
+    def job(self, trial: int) -> Path:
+        return self.folder / "jobs" / str(trial)
 
     def log(self, trial: int) -> Path:
         return self.folder / "logs" / f"{trial}.log"

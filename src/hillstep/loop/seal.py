@@ -2,6 +2,7 @@
 
 import platform
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from hillstep import config, files, workspace
 from hillstep.errors import UserError
 from hillstep.loop import guards
 from hillstep.loop.events import Harness
+from hillstep.sandbox import reach
 from hillstep.tasks import Task
 
 _LIBRARIES = ("hillstep", "numpy", "scikit-learn", "pymatgen", "matminer", "torch", "tokenizers")
@@ -37,13 +39,40 @@ class Seal:
                 "the report will say so."
             )
 
+    def verify_node(self, outside: dict[str, str], libraries: dict[str, str], root: Path) -> None:
+        """For a node without the workspace. The launcher watches what was sent, and the rest is checked here."""
+        node = f"The node {platform.node()}"
+        if files.code_digest() != self.code:
+            raise UserError(f"{node} has another hillstep than this run. Install the same on every node.")
+        for name, version in versions().items():
+            if libraries.get(name, version) != version:
+                raise UserError(
+                    f"{node} has {name} {version}, and the coordinator {libraries[name]}, so their scores would not "
+                    "compare. Install the same on every node."
+                )
+        if different := sorted(outside.items() - reach.sealed(outside, root).items()):
+            raise UserError(
+                f"{node} does not have the same {different[0][0]} as the coordinator. What lies outside the "
+                "workspace is not sent: put it on every node, or move it into the workspace."
+            )
+
 
 def inputs(task: Task, settings: dict[str, Any], root: Path) -> dict[str, str]:
     """Fingerprints of the data, and of any task, model or guard that the user keeps in the workspace."""
+    own = {path.relative_to(root).as_posix(): files.file_digest(path) for path in plugged_in(settings, root)}
+    return guards.inputs(task, settings, root) | task.inputs() | own
+
+
+def plugged_in(settings: dict[str, Any], root: Path) -> list[Path]:
     targets = [value for key, value in config.frozen(settings).items() if key.endswith(("_target_", "classifier"))]
-    own = [path for target in targets for path in workspace.own_module(target, root)]
-    plugged_in = {path.relative_to(root).as_posix(): files.file_digest(path) for path in own}
-    return guards.inputs(task, settings, root) | task.inputs() | plugged_in
+    return [path for target in targets for path in workspace.own_module(target, root)]
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of the libraries that decide scores, without the build: a coordinator's torch need not be one for GPUs."""
+    installed = harness().versions
+    return {name: installed[name].partition("+")[0] for name in _LIBRARIES[1:] if name in installed}
 
 
 def harness() -> Harness:

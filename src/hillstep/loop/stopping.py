@@ -22,7 +22,7 @@ class Decision:
 
 
 def trials_since_keep(state: State) -> int:
-    return next((i for i, trial in enumerate(reversed(state.trials)) if trial.kept), len(state.trials))
+    return state.idle
 
 
 def keeps_since_better_audit(state: State) -> int:

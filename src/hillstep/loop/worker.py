@@ -10,24 +10,26 @@ from typing import Any
 
 from hillstep import files, settings, workspace
 from hillstep.errors import Crash, UserError
+from hillstep.launchers import REFUSAL, Needs, hardware
 from hillstep.loop import guards
 from hillstep.loop.events import Verdict
 from hillstep.loop.seal import Seal
 from hillstep.sandbox import crashes
-from hillstep.tasks import Bench, Candidate, Task
+from hillstep.tasks import Bench, Candidate, Measurement, Task
 from hillstep.text import one_line
 
 ENTRY = f"{__name__}:evaluate"
-JOB, VERDICT, FINDINGS, REFUSAL = "job.json", "verdict.json", "findings.json", "refusal.txt"
+JOB, VERDICT, FINDINGS = "job.json", "verdict.json", "findings.json"
+EARLIER = "earlier.json"  # the verdict against an older best, if the trial is being judged again
+MEASURED = "measured"  # beside a verdict's fields: the score and details for each seed, where scores are all there is
 
 
 @dataclass(frozen=True)
 class Job:
-    root: str
     config: dict[str, Any]
     seal: dict[str, Any]
     trial: int
-    benches: dict[str, list[str]]  # their paths, by trial number: this trial's and its rivals'
+    benches: dict[str, list[str]]  # their paths in the workspace, by trial number: this trial's and its rivals'
     verdicts: dict[str, dict[str, Any]]  # the rivals', likewise
     best: int | None
     record_holder: int | None
@@ -35,9 +37,11 @@ class Job:
     drift: float
     size: int  # of the idea's code
     guards: list[dict[str, Any]]  # each keep's readings
+    packed: dict[str, Any] | None = None  # for a node that has only a copy of the workspace
 
-    def bench(self, trial: int) -> Bench:
-        idea, artifacts, log, shared = map(Path, self.benches[str(trial)])
+    def bench(self, trial: int, root: Path) -> Bench:
+        idea, artifacts, log, shared = (root / path for path in self.benches[str(trial)])
+        artifacts.mkdir(parents=True, exist_ok=True)
         return Bench(idea, artifacts, log, shared, baseline=self.best is None)
 
 
@@ -46,29 +50,80 @@ def make_task(config: dict[str, Any], root: Path) -> Task:
     return task
 
 
+def needs(task: Task) -> Needs:
+    """A task may say that it `uses_gpu`, and that it is `timed`: one with a time budget is."""
+    return Needs(getattr(task, "uses_gpu", False), getattr(task, "timed", task.seconds > 0), task.seconds)
+
+
+class Remembering(guards.Recorder):
+    """Gives a seed's score again without measuring, so that a second verdict rests on the runs of the first."""
+
+    def __init__(self, candidate: Candidate, known: dict[str, Any]) -> None:
+        super().__init__(candidate)
+        self.known = known
+
+    def measure(self, seed: int) -> Measurement:
+        if str(seed) in self.known:
+            score, details = self.known[str(seed)]
+            self.details.append(details)
+            return Measurement(score, details=details)
+        measurement = super().measure(seed)
+        if measurement.losses is None and isinstance(measurement.score, int | float):
+            self.known[str(seed)] = measurement.score, measurement.details
+        return measurement
+
+
 def evaluate(folder: Path) -> None:
     """Leaves a verdict in the folder, or a refusal if the trial could not be judged fairly."""
     job = Job(**json.loads((folder / JOB).read_bytes()))
-    root, seal, started = Path(job.root), Seal(**job.seal), time.monotonic()
+    earlier = json.loads((folder / EARLIER).read_bytes()) if (folder / EARLIER).exists() else {}
+    root, started, measured = folder.parents[3], time.monotonic(), earlier.get(MEASURED, {})  # runs/RUN/jobs/TRIAL
     try:
-        seal.verify(make_task(job.config, root), job.config, root)
+        task = _sealed_task(job, root)
+        machine = _machine(job, needs(task))
         try:
-            verdict = _judge(job, folder / FINDINGS)
+            verdict = _judge(job, task, root, measured, folder / FINDINGS)
         except Crash as crash:
             verdict = Verdict("crash", crashes.ground(crash), one_line(str(crash)), against=job.best)
-        seal.verify(make_task(job.config, root), job.config, root)
+        _sealed_task(job, root)
     except UserError as error:
         files.write(folder / REFUSAL, str(error))
         return
-    verdict = dataclasses.replace(verdict, seconds=round(time.monotonic() - started, 2))
-    files.write(folder / VERDICT, json.dumps(dataclasses.asdict(verdict)))
+    if verdict.status != "keep" and verdict.ground != "noise":  # it will not be judged again, and they may be large
+        files.remove(job.bench(job.trial, root).artifacts)
+    seconds = round(time.monotonic() - started + earlier.get("seconds", 0), 2)
+    verdict = dataclasses.replace(verdict, seconds=seconds, hardware=machine)
+    files.write(folder / VERDICT, json.dumps(vars(verdict) | {MEASURED: measured}))
 
 
-def _judge(job: Job, findings: Path) -> Verdict:
+def _sealed_task(job: Job, root: Path) -> Task:
+    task, seal = make_task(job.config, root), Seal(**job.seal)
+    if job.packed is None:
+        seal.verify(task, job.config, root)
+    else:
+        from hillstep.tasks import travel
+
+        seal.verify_node(job.packed["outside"], job.packed["versions"], root)
+        travel.of(task).unpack(job.packed["notes"])
+    return task
+
+
+def _machine(job: Job, needs: Needs) -> dict[str, Any]:
+    machine = hardware.describe(settings.LauncherSettings(**job.config["launcher"]).wants_gpu(needs.gpu))
+    best = job.verdicts.get(str(job.best), {}).get("hardware", {}).get("device")
+    if needs.timed and best not in (None, machine["device"]):
+        raise UserError(
+            f"This run's score depends on speed, and its best was measured on {best}, but trial {job.trial} got "
+            f"{machine['device']} on {machine['host']}. Ask for the same device (launcher.cpus, .accelerator, "
+            ".constraint or .partition), or measure afresh with `hillstep new --from RUN`."
+        )
+    return machine
+
+
+def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings: Path) -> Verdict:
     from hillstep.loop import explaining
     from hillstep.loop.judge import Contest, Rival, judge
 
-    task = make_task(job.config, Path(job.root))
     rules = settings.Autoresearch(**job.config["autoresearch"])
     # The sandbox limits the idea's code. This ends a worker whose own fitting never does.
     signal.alarm(int(6 * 3600 + 10 * max(rules.trial_seconds or 0, rules.baseline_repeats * task.seconds)))
@@ -76,22 +131,22 @@ def _judge(job: Job, findings: Path) -> Verdict:
     def rival(trial: int) -> Rival:
         def load() -> Candidate:
             try:
-                return task.load(job.bench(trial))
+                return task.load(job.bench(trial, root))
             except Crash as crash:  # no fault of the idea that is on trial
                 raise UserError(f"Trial {trial}, which was kept, cannot be run again: {crash}") from crash
 
         return Rival(trial, Verdict(**job.verdicts[str(trial)]), load)
 
     rivals = {trial: rival(trial) for trial in (job.best, job.record_holder) if trial}
-    bench = job.bench(job.trial)
-    candidate = guards.Recorder(task.load(bench))
+    bench = job.bench(job.trial, root)
+    candidate = Remembering(task.load(bench), measured)
     size = job.size if candidate.size is None else candidate.size
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
     contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, job.repeats, job.drift)
     verdict = judge(contest)
     if verdict.ground == "same":  # nothing was measured
         return verdict
-    shell = getattr(candidate, "shell", None) or guards.beside_idea(task, bench, job.config, Path(job.root))
+    shell = getattr(candidate, "shell", None) or guards.beside_idea(task, bench, job.config, root)
     # On the run's shared seed, so that a guard's readings of two trials differ by the idea alone.
     seed = contest.seeds(0)[0]
     verdict = guards.apply(verdict, settings.guards(job.config), job.guards, shell, seed, candidate.details)

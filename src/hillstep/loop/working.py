@@ -14,7 +14,7 @@ from hillstep.loop.state import Trial
 def merely_left(run: Run, standing: Files) -> bool:
     """Whether a run of this workspace can have left this idea in the folder, without anyone's choosing it."""
     digest = idea.files_digest(standing)
-    for state in (each.state for each in Run.all(run.root)):
+    for state in (each.state for each in (run, *run.others)):
         ideas = [trial.idea for trial in (*state.keeps, *state.trials[-1:])] + list(state.in_flight.values())
         if any(each.files == digest and each.trial != state.restored for each in ideas):
             return True
@@ -38,8 +38,7 @@ def holds_another(run: Run) -> bool:
 
 
 def is_recorded(run: Run, standing: Files) -> bool:
-    digest = idea.files_digest(standing)
-    return any(trial.idea.files == digest for trial in run.state.trials)
+    return idea.files_digest(standing) in run.state.digests
 
 
 def put_back_best(run: Run, trial: Trial) -> None:
@@ -68,7 +67,7 @@ def replace(run: Run, new: Files) -> Path | None:
     """Overwrites the folder on request. Edits that no trial holds are first copied to the folder that is returned."""
     standing, saved = run.standing(), None
     safe = standing.items() <= new.items() or standing == run.editable.shipped()
-    if not safe and not any(is_recorded(each, standing) for each in Run.all(run.root)):
+    if not safe and not any(is_recorded(each, standing) for each in (run, *run.others)):
         saved = run.folder / "untried" / idea.files_digest(standing)[:8]
         idea.export(saved, standing)
     run.editable.write(run.root, new)

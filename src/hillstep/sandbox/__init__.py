@@ -8,6 +8,7 @@ through files in its scratch folder: nothing that it says about itself is truste
 
 import json
 import os
+import selectors
 import signal
 import subprocess
 import sys
@@ -16,6 +17,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 from hillstep.errors import Crash
@@ -23,7 +25,7 @@ from hillstep.sandbox import crashes
 
 FAILURE_FILE = ".failure"  # in the scratch folder: the ground on which the child gave up, then the reason
 _INHERITED = ("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "LD_LIBRARY_PATH", "PYTHONPATH", "CC", "CXX")
-_INHERITED_PREFIXES = ("OMP_", "OPENBLAS_", "MKL_")
+_INHERITED_PREFIXES = ("OMP_", "OPENBLAS_", "MKL_", "LOKY_", "CUDA_VISIBLE_DEVICES")
 
 
 @dataclass(frozen=True)
@@ -107,12 +109,23 @@ def confined(
             yield child
 
 
-def supervise(command: Sequence[str], scratch: Path, *, log: Path, limits: Limits, env: Mapping[str, str]) -> None:
+def supervise(
+    command: Sequence[str], scratch: Path, *, log: Path, limits: Limits, env: Mapping[str, str], stop: Event
+) -> None:
     """Runs a program that the user trusts, such as a coding agent, under the limits but not confined.
 
     `command` starts with an absolute path. A failure raises `Crash`, and deletes `scratch`, the working directory.
+    Another thread ends the program by setting `stop`.
     """
-    with _watched({"command": list(command), "env": dict(env)}, scratch, log, limits, os.environ) as child:
+    with (
+        _watched({"command": list(command), "env": dict(env)}, scratch, log, limits, os.environ) as child,
+        selectors.DefaultSelector() as reported,
+    ):
+        assert child.warden.stdout
+        reported.register(child.warden.stdout, selectors.EVENT_READ)
+        while not reported.select(0.2):
+            if stop.is_set():
+                raise Crash("cancelled")
         child.wait()
 
 

@@ -42,6 +42,11 @@ def variables(reach: Reach) -> dict[str, str]:
     return {name: value if given else os.environ[name] for name, given, value in entries if given or name in os.environ}
 
 
+def passed_on(reach: Reach) -> dict[str, str]:
+    """Those of its variables that come from the environment."""
+    return {name: os.environ[name] for name in reach.env if name in os.environ}
+
+
 def linked(reach: Reach, root: Path) -> list[Path]:
     """What a copy of the workspace links to: the paths named inside it, and its installed packages."""
     installed = [*(marker.parent for marker in root.glob("*/pyvenv.cfg")), *root.glob("node_modules")]

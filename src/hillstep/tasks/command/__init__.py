@@ -1,6 +1,7 @@
 """Any files that a command can score. docs/command.md is the manual."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -8,15 +9,21 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from hillstep import files
+from hillstep.errors import UserError
 from hillstep.sandbox import printed, reach, scratch_folder
 from hillstep.sandbox.shell import Line
-from hillstep.settings import guards
+from hillstep.settings import Reach, guards
 from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
 from hillstep.tasks.command import snapshot
 from hillstep.tasks.command.layout import Layout
 from hillstep.tasks.command.settings import CommandSettings
 from hillstep.tasks.command.stage import Stage
+from hillstep.tasks.travel import Pack
 from hillstep.text import count
+
+_SPEED = re.compile(
+    r"(^|[\W_])(seconds|secs?|[mun]?s|(run)?time|duration|latency|throughput|speed(up)?|[fqr]ps)($|[\W_])", re.I
+)
 
 RUN_INFO = """\
 # What to improve, and how it is scored. Every key is explained in hillstep's docs/command.md.
@@ -42,6 +49,7 @@ class Command:
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
         self.config, self.root = config, root
         self.settings = CommandSettings(**config["command"])
+        self.reach, self.unpacked = self.settings, False
 
     @cached_property
     def layout(self) -> Layout:
@@ -65,6 +73,14 @@ class Command:
         metric, audited = self.settings.metric, self.settings.validation
         validation = f"validation_{metric}" if audited else None
         return Goal(metric, bool(self.settings.minimize), f"test_{metric}", validation, parts=True)
+
+    @property
+    def timed(self) -> bool:
+        return bool(_SPEED.search(self.settings.metric)) if self.settings.timed is None else self.settings.timed
+
+    @property
+    def uses_gpu(self) -> bool:
+        return any(entry.startswith("/dev/nvidia") for entry in self.settings.write)
 
     @property
     def lines(self) -> dict[str, str]:
@@ -93,13 +109,36 @@ class Command:
         snapshot.copy_for_reading(shared, folder)
 
     def load(self, bench: Bench) -> "Scored":
+        if not self.unpacked:
+            self._snapshot(bench)
+        return Scored(self, Stage(self.layout, self.config, bench))
+
+    def pack(self, bench: Bench | None) -> Pack:
+        """The tree travels in the run's shared folder. What is installed in the workspace is built for this machine."""
+        words = [
+            word for line in (self.settings.setup or "", *self.lines.values()) for word in re.split(r"[\s=;]", line)
+        ]
+        for folder in reach.linked(Reach(), self.root):
+            if folder.name == "node_modules" or any(f"/{folder.name}/" in f"/{word}" for word in words):
+                raise UserError(
+                    f"The scorer may rely on {folder.name}/, which is not sent to nodes that do not see the workspace. "
+                    "Install those packages on the nodes and do without that folder, or use another launcher."
+                )
+        if bench:
+            self._snapshot(bench)
+        read = reach.paths(self.settings.read, self.root)
+        return Pack(read, self.layout.held_out_paths(), env=reach.passed_on(self.settings))
+
+    def unpack(self, notes: dict[str, Any]) -> None:
+        self.unpacked = True
+
+    def _snapshot(self, bench: Bench) -> None:
         assert bench.shared
         if bench.baseline:
             snapshot.take(self.layout, bench.shared)
         else:
             scripts = [name for key, line in self.lines.items() for name in self.layout.scorer(key, line)]
             snapshot.refuse_changed(scripts, self.root, bench.shared)
-        return Scored(self, Stage(self.layout, self.config, bench))
 
     def check(self, bench: Bench) -> dict[str, Any]:
         """There is no cheaper test than the scorer. Its score is withheld, so that checks are no unrecorded trials."""

@@ -15,6 +15,7 @@ class CommandSettings(Reach):
     run: str | None = None
     metric: str = "score"
     minimize: bool | None = None
+    timed: bool | None = None  # whether the score depends on the machine's speed. None goes by the metric's name
     setup: str | None = None
     validation: str | None = None
     test: str | None = None

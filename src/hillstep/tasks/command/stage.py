@@ -7,12 +7,16 @@ A file is known to be untouched by its inode and its time of change, which no pr
 import fcntl
 import json
 import os
+import platform
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+import weakref
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +44,15 @@ class Stage:
         self.fixed: Stamps = {}  # the snapshot's files in it
 
     def run(self, line: Line) -> tuple[str, Usage]:
-        with self._home() as home:
-            copy = home / snapshot.TREE
-            now = _scan(copy)
-            if self.ready is not None and self.ready.items() <= now.items():
-                _remove(copy, now.keys() - self.ready.keys())
-            else:
-                self._build(home, now, line.seed)
-            return self._watched(line, copy)
+        home = self.testing or self._home
+        copy = home / snapshot.TREE
+        copy.mkdir(parents=True, exist_ok=True)
+        now = _scan(copy)
+        if self.ready is not None and self.ready.items() <= now.items():
+            _remove(copy, now.keys() - self.ready.keys())
+        else:
+            self._build(home, now, line.seed)
+        return self._watched(line, copy)
 
     def _build(self, home: Path, now: Stamps, seed: int) -> None:
         copy, record, names = home / snapshot.TREE, home / "stamps.json", self.index.names
@@ -113,20 +118,25 @@ class Stage:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 (shutil.copytree if path.is_dir() else shutil.copy)(path, target)
 
-    @contextmanager
-    def _home(self) -> Iterator[Path]:
-        """The workspace's own temporary folder, locked, since `train --check` may run beside a trial."""
-        pointer = files.cache_folder(self.layout.root) / "command-copy"
-        pointer.parent.mkdir(parents=True, exist_ok=True)
-        with pointer.open("a+", encoding="utf-8") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            prefix = f"hillstep-{files.digest(self.layout.root)[:10]}-"  # a copied workspace gets its own
-            home = self.testing or Path(pointer.read_text("utf-8"))
-            if not (self.testing or (home.name.startswith(prefix) and _private(home))):
-                home = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
-                pointer.write_text(str(home), "utf-8")
-            (home / snapshot.TREE).mkdir(exist_ok=True)
-            yield home
+    @cached_property
+    def _home(self) -> Path:
+        """One of the workspace's temporary folders on this machine, which no other stage has while this one lasts."""
+        pointers = files.cache_folder(self.layout.root) / "command-copies"
+        pointers.mkdir(parents=True, exist_ok=True)
+        prefix = f"hillstep-{files.digest(self.layout.root)[:10]}-"  # a copied workspace gets its own
+        for number in count():
+            file = (pointer := pointers / f"{platform.node()}-{number}").open("a+", encoding="utf-8")
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                file.close()
+        weakref.finalize(self, file.close)
+        home = Path(pointer.read_text("utf-8"))
+        if not (home.name.startswith(prefix) and _private(home)):
+            home = Path(tempfile.mkdtemp(prefix=prefix)).resolve()
+            pointer.write_text(str(home), "utf-8")
+        return home
 
 
 def _private(folder: Path) -> bool:

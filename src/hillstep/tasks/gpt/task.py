@@ -13,8 +13,10 @@ from hillstep.errors import UserError
 from hillstep.files import cache_folder
 from hillstep.sandbox import Limits
 from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
-from hillstep.tasks.gpt.corpus import Corpus, CorpusSettings, Source
+from hillstep.tasks.gpt.corpus import Corpus, CorpusSettings, Source, Split
+from hillstep.tasks.gpt.corpus.paths import expand
 from hillstep.tasks.gpt.settings import DEFAULT_BUDGET, DEMO_BUDGET, GPTSettings
+from hillstep.tasks.travel import Pack
 
 if TYPE_CHECKING:
     from hillstep.tasks.gpt.candidate import Trainee
@@ -61,6 +63,10 @@ class GPT:
     def seconds(self) -> float:
         return self.settings.budget_seconds or (DEMO_BUDGET if self.demo else DEFAULT_BUDGET)
 
+    @property
+    def uses_gpu(self) -> bool:
+        return self.settings.device in ("auto", "cuda")
+
     def inputs(self) -> dict[str, str]:
         return self.source.inputs()
 
@@ -96,6 +102,20 @@ class GPT:
         private = [self.root, bench.artifacts, corpus.train.path, corpus.validation.path, *self.source.private()]
         enclosure = Enclosure(bench, settings.device, private, limits)
         return Trainee(enclosure, corpus, settings, self.seconds, cache_folder(self.root) / "compiled")
+
+    def pack(self, bench: Bench | None) -> Pack:
+        """The tokens travel, and the text stays."""
+        corpus, settings = self.corpus, self.source.settings
+        splits = {"train": corpus.train.record(), "validation": corpus.validation.record()}
+        tokenizer = corpus.tokenizer.relative_to(self.root).as_posix()
+        notes = splits | {"tokenizer": tokenizer, "vocab_size": corpus.vocab_size, "bos": corpus.bos}
+        with_test = [path for name in (settings.file, settings.test_file) if name for path in expand(name, self.root)]
+        return Pack([corpus.tokenizer, corpus.train.path, corpus.validation.path], with_test, notes)
+
+    def unpack(self, notes: dict[str, Any]) -> None:
+        tokenizer = self.root / notes["tokenizer"]
+        train, validation = (Split.restore(tokenizer.parent, notes[name]) for name in ("train", "validation"))
+        self.corpus = Corpus(tokenizer, notes["vocab_size"], notes["bos"], train, validation, Prepared({}))
 
     def check(self, bench: Bench) -> dict[str, Any]:
         return self.load(bench).check()

@@ -1,0 +1,117 @@
+"""A trial's job folder: writing one, reading what the worker left, and whether that verdict still holds."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from hillstep import files
+from hillstep.launchers import Cargo
+from hillstep.loop import calibration, idea, worker
+from hillstep.loop.events import Verdict
+from hillstep.loop.run import Run
+from hillstep.loop.state import State, Trial
+
+LAUNCHER = "launcher.json"  # the settings under which the job was started, which a later command may not share
+
+
+def write(run: Run, number: int, travelling: bool) -> Cargo | None:
+    """Against the present best. Only an earlier verdict stays, so that what a killed attempt left is never read."""
+    state, folder = run.state, run.job(number)
+    first = earlier(run, number)
+    if first is None:
+        for path in (folder, run.log(number)):
+            files.remove(path)
+    else:
+        for path in folder.iterdir():
+            if path.name != worker.EARLIER:
+                files.remove(path)
+    if not (first and first.scores):  # scores are used again, and so are the weights that they came from
+        files.remove(run.artifacts(number))
+    rivals = {trial.number: trial for trial in (state.best, state.record_holder) if trial}
+    commits = {number: state.in_flight[number].commit} | {n: trial.idea.commit for n, trial in rivals.items()}
+    benches = {n: run.export(n, commit, folder / str(n)) for n, commit in commits.items()}
+    cargo = packed = None
+    if travelling:
+        from hillstep.loop.cargo import load
+
+        cargo, packed = load(run, folder, replace(benches[number], baseline=not rivals), list(rivals.values()))
+    job = worker.Job(
+        config=run.config,
+        seal=vars(run.seal),
+        trial=number,
+        benches={
+            str(n): [str(path.relative_to(run.root)) for path in (b.idea, b.artifacts, b.log, run.shared)]
+            for n, b in benches.items()
+        },
+        verdicts={str(n): vars(trial.verdict) for n, trial in rivals.items()},
+        best=state.best.number if state.best else None,
+        record_holder=state.record_holder.number if state.record_holder else None,
+        repeats=calibration.repeats(state),
+        drift=calibration.drift(state.calibrations) or 0.0,
+        size=idea.code_size(run.history.read(commits[number])),
+        guards=[trial.verdict.guards for trial in state.keeps],
+        packed=packed,
+    )
+    files.write(folder / worker.JOB, json.dumps(vars(job)))
+    files.write(folder / LAUNCHER, json.dumps(run.config["launcher"]))
+    return cargo
+
+
+def verdict(run: Run, number: int) -> Verdict | None:
+    return _verdict(run.job(number) / worker.VERDICT)
+
+
+def earlier(run: Run, number: int) -> Verdict | None:
+    """The verdict that was set aside because the best changed."""
+    return _verdict(run.job(number) / worker.EARLIER)
+
+
+def set_aside(run: Run, number: int) -> None:
+    (run.job(number) / worker.VERDICT).replace(run.job(number) / worker.EARLIER)
+
+
+def holds(state: State, found: Verdict) -> bool:
+    """Whether a verdict may be recorded, although the best may have changed since its job was written.
+
+    A keep holds only against the present best. What did not beat an older best does not beat a better one, but a
+    close call is judged again if the best has since given up some of its score for simplicity.
+    """
+    best = state.best
+    if best is None or found.against == best.number or found.status == "crash":
+        return True
+    if found.status == "keep" or found.against is None:
+        return False
+    return found.ground != "noise" or state.goal.advantage(best.score, state.by_number[found.against].score) >= 0
+
+
+def completed(state: State, number: int, found: Verdict, first: Verdict | None) -> Verdict:
+    """The verdict, saying how it relates to the present best and to the idea's own parent."""
+    best, parent = state.best, state.by_number.get(state.in_flight[number].parent or 0)
+    if best is None or found.status == "crash":
+        return found
+    gain = None
+    if parent and parent.kept and parent.number != found.against and not state.restored:
+        gain = _over(state, parent, found, first)
+    remarks = [found.reason]
+    remarks += [f"it beat its own parent, trial {parent.number}"] if parent and gain is not None else []
+    remarks += [f"trial {best.number} has since become the best"] if found.against != best.number else []
+    return replace(found, reason="; ".join(remarks), over_parent=gain)
+
+
+def _over(state: State, parent: Trial, found: Verdict, first: Verdict | None) -> float | None:
+    """A discard's gain over its parent, if it has one beyond its own uncertainty."""
+    if found.ground not in ("worse", "noise") or found.score is None:
+        return None
+    if first and first.against == parent.number:
+        return first.gain if first.status == "keep" else None
+    # It was never raced against its parent, but both scores are on record.
+    gain = state.goal.advantage(found.score, parent.score) / (abs(parent.score) or 1.0)
+    return gain if gain > (found.uncertainty or 0.0) else None
+
+
+def _verdict(path: Path) -> Verdict | None:
+    if not path.exists():
+        return None
+    fields = json.loads(path.read_bytes())
+    fields.pop(worker.MEASURED, None)
+    return Verdict(**fields)
