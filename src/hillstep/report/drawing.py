@@ -49,7 +49,9 @@ def progress(figure: Figure, state: State, name: str) -> None:
     _lineage(below, state, rows)
     if state.trials:
         keys = {label: handle for handle, label in zip(*above.get_legend_handles_labels(), strict=True)}
-        figure.legend(keys.values(), keys, loc="outside lower center", ncols=5, columnspacing=1.4)
+        legend = figure.legend(keys.values(), keys, loc="outside lower center", ncols=5, columnspacing=1.4)
+        for key in legend.get_lines():  # the marks of a long run are too small to tell apart
+            key.set(markersize=max(key.get_markersize(), 3.6), markeredgewidth=key.get_markeredgewidth() and 0.7)
 
 
 def sizes(figure: Figure, state: State) -> None:

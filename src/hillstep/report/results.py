@@ -41,7 +41,9 @@ def blocks(state: State, evidence: Evidence, figures: Collection[str]) -> Iterat
     for name, exhibit in evidence.exhibits.items():
         yield f"### {plain(exhibit.title)}"
         if name in figures:
-            yield pictures({name: exhibit.title}, sentence(f"{exhibit.title} of: {', '.join(exhibit.curves)}"))
+            yield pictures(
+                {name: exhibit.title}, sentence(f"{exhibit.title}, in {' against '.join(exhibit.axes[::-1])}")
+            )
         for name, text in exhibit.texts.items():
             yield f"{plain(name)}:"
             yield verbatim(text)
