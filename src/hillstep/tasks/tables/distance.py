@@ -1,6 +1,9 @@
 """How far a row lies from the rows that a model was fitted on."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hillstep.tasks.tables.final import threads
 
 DIMENSIONS = 31  # principal components. What they leave out counts as one more
 LANDMARKS = 2048
@@ -13,6 +16,10 @@ class Neighbourhood:
     """Distances between standardised features, to the nearest of some fitted rows that are spread over them all."""
 
     def __init__(self, features: np.ndarray, groups: np.ndarray) -> None:
+        with threadpool_limits(1, "blas"):  # the products are small, and its threads would mostly wait
+            self._fit(features, groups)
+
+    def _fit(self, features: np.ndarray, groups: np.ndarray) -> None:
         self.centre, spread = features.mean(axis=0), features.std(axis=0)
         self.scale = np.divide(1, spread, out=np.zeros_like(spread), where=np.ptp(features, axis=0) > 0)
         sample = (features[:: len(features) // SAMPLE + 1] - self.centre) * self.scale
@@ -26,7 +33,8 @@ class Neighbourhood:
 
     def distances(self, features: np.ndarray) -> np.ndarray:
         """Beyond `limit`, a row is far from all. No fitted row is."""
-        return self._nearest(self._points(features))
+        parts = np.array_split(features, len(features) // (8 * BLOCK) + 1)
+        return np.concatenate(threads.each(lambda part: self._nearest(self._points(part)), parts))
 
     def _points(self, features: np.ndarray) -> np.ndarray:
         points = np.empty((len(features), self.axes.shape[1] + 1))
