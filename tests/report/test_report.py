@@ -142,11 +142,12 @@ def test_a_quick_report_asks_the_task_for_nothing_slow_and_spares_an_edited_page
 def test_trials_that_finish_out_of_order_and_with_gaps(run):
     first, lost, second = (made_up.submit(run) for _ in range(3))
     run.append(events.Cancelled(trial=lost))
-    made_up.record(run, second, "better", 0.7, against=2)
+    made_up.record(run, second, "better", 0.7, against=2, hardware={"host": "node7", "device": "2 × Xeon"})
     made_up.record(run, first, "better", 0.6, against=second)
     markdown = report.write(run)["report"].read_text()
     assert "The best idea is trial 5" in markdown and "It builds on trials 2 and 1." in markdown
     assert "from trial 2 (prune) · judged against trial 7" in markdown
+    assert "Trials ran on 2 × Xeon (1 trial)." in section(markdown, "Methods") and "node7" not in markdown
 
 
 def test_exhibits_show_the_baseline_beside_the_best(run):

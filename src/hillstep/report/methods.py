@@ -16,7 +16,7 @@ FINGERPRINTS = 6  # the rest are left to the table under Provenance
 
 def blocks(run: Run, evidence: Evidence) -> Iterator[str]:
     state = run.state
-    sentences = [*_search(state), _rule(run), *_test(state), *_software(state)]
+    sentences = [*_search(state), _rule(run), *_test(state), *_hardware(state), *_software(state)]
     yield " ".join(map(plain, sentences))
     points = [("Stopping", evidence.ending)]
     if trials := state.trials:
@@ -71,6 +71,14 @@ def _test(state: State) -> Iterator[str]:
         yield f"The final model was chosen without it: {str(final).removesuffix('.')}."
     if state.tests[-1].estimates:
         yield "Intervals on test scores are 95%, from a bootstrap that is paired for the differences."
+
+
+def _hardware(state: State) -> Iterator[str]:
+    """Without the hosts' names, since a report is sent out."""
+    devices = Counter(device for trial in state.trials if (device := trial.verdict.hardware.get("device")))
+    if devices:
+        named = [f"{device} ({count(trials, 'trial')})" for device, trials in devices.most_common()]
+        yield f"Trials ran on {'; '.join(named)}."
 
 
 def _software(state: State) -> Iterator[str]:

@@ -87,5 +87,5 @@ class TableTask:
     def test_fingerprint(self) -> str | None:
         return self.study.test_fingerprint()
 
-    def test(self, bench: Bench, output: Path | None) -> Measurement:
-        return self.study.test(bench, output)
+    def test(self, bench: Bench, output: Path | None, baseline: Bench | None = None) -> Measurement:
+        return self.study.test(bench, output, baseline)
