@@ -91,10 +91,11 @@ def test_the_likelihoods_gradient_is_its_slope():
     assert process.surprise(logs, x[:30], target)[1] == pytest.approx(slope, abs=1e-3)
 
 
-def test_a_blend_averages_independent_errors_and_drops_a_bad_member():
+@pytest.mark.parametrize("weigh", [blending.evenly, blending.greedily])
+def test_a_blend_averages_independent_errors_and_drops_a_bad_member(weigh):
     rng = np.random.default_rng(0)
     members = {"one": rng.normal(size=2000), "other": rng.normal(size=2000), "bad": rng.normal(3, 5, 2000)}
-    assert blending.choose(members, np.square) == pytest.approx({"one": 0.5, "other": 0.5}, abs=0.1)
+    assert weigh(members, np.square) == pytest.approx({"one": 0.5, "other": 0.5}, abs=0.1)
 
 
 def test_intervals_match_the_standard_error_and_the_difference_is_paired():

@@ -18,7 +18,7 @@ from hillstep.sandbox import Limits
 from hillstep.tasks import Bench, Measurement
 from hillstep.tasks.tables.candidate import Folding, Split, TableCandidate
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.final import FinalModel, Inputs
+from hillstep.tasks.tables.final import FEW_ROWS, FinalModel, Inputs
 from hillstep.tasks.tables.folds import dealt_folds, forward_folds
 from hillstep.tasks.tables.metrics import METRICS
 from hillstep.tasks.tables.models import Model
@@ -27,7 +27,6 @@ from hillstep.tasks.tables.task import TableTask
 
 DEFAULT_SECONDS = 600
 CHECKED_ROWS = 500
-FEW_ROWS = 1000  # below this the final model is chosen on ten folds, and not five
 MAX_FOREST_ROWS = 20_000  # beyond this the forest would hold up the report for many minutes
 FOREST = {
     "_target_": "sklearn.ensemble.RandomForestRegressor",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+FEW_ROWS = 1000  # below this, what a search chose is partly luck
 SPIKE = 0.15  # the least share of the rows at the target's lowest or highest value that gets a classifier of its own
 MIN_OTHERS = 50
 BLOCK = 4096  # rows at once in prediction
@@ -15,12 +16,13 @@ BLOCK = 4096  # rows at once in prediction
 class Inputs:
     features: np.ndarray  # (rows, columns): the idea's, and any that hillstep adds to every idea
     plain: np.ndarray | None = None  # (rows, columns): the rows as they are, where that is a table of numbers
+    standard: np.ndarray | None = None  # (rows, columns): further features, which no search has chosen
 
     def __getitem__(self, rows: Any) -> "Inputs":
-        return Inputs(self.features[rows], None if self.plain is None else self.plain[rows])
+        return Inputs(**{name: table[rows] for name, table in vars(self).items() if table is not None})
 
     def joined(self) -> np.ndarray:
-        return self.features if self.plain is None else np.hstack([self.features, self.plain])
+        return np.hstack([table for table in vars(self).values() if table is not None])
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,21 @@ BAGS = 24
 STEPS = 12
 LEAST = 0.07  # a member with less weight is not worth its time in prediction
 
+Losses = Callable[[np.ndarray], np.ndarray]  # from predictions to a loss for each row
 
-def choose(predictions: Mapping[str, np.ndarray], losses: Callable[[np.ndarray], np.ndarray]) -> dict[str, float]:
+
+def evenly(predictions: Mapping[str, np.ndarray], losses: Losses) -> dict[str, float]:
+    """Equal weights for all that are not clearly worse than the best. Weights fitted to few rows are mostly noise."""
+    own = {name: losses(member) for name, member in predictions.items()}
+    best = min(own.values(), key=np.mean)
+    names = [name for name, each in own.items() if (each - best).mean() <= 2 * (each - best).std() / len(best) ** 0.5]
+    return dict.fromkeys(names, 1 / len(names))
+
+
+def greedily(predictions: Mapping[str, np.ndarray], losses: Losses) -> dict[str, float]:
     """Greedy selection with replacement (Caruana et al. 2004), averaged over random weightings of the rows.
 
-    The averaging keeps a small table from staking all on the member that happened to do best on it.
+    The averaging keeps it from staking all on the member that happened to do best.
     """
     members = list(predictions.values())
     rng, counts = np.random.default_rng(0), np.zeros(len(members))

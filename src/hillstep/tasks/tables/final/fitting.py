@@ -8,6 +8,7 @@ import numpy as np
 
 from hillstep.tasks.tables.columns import canonical
 from hillstep.tasks.tables.final import (
+    FEW_ROWS,
     MIN_OTHERS,
     FinalModel,
     Inputs,
@@ -97,12 +98,23 @@ def _parts(inputs: Inputs, model: Model, median: bool, spike: Spike | None) -> d
 def _chosen(
     members: Mapping[str, np.ndarray], truth: np.ndarray, metric: Metric, priors: np.ndarray | None
 ) -> tuple[dict[str, float], np.ndarray | None]:
-    """The blend, unless the search model does as well. Ranks and thresholds are too rough to choose weights by."""
-    loss = (METRICS["log_loss"] if metric.classify else metric).losses
+    """The blend, unless the search model does better alone.
+
+    The features were chosen for that model's score on these very rows, which flatters it. So it must win by a
+    standard error, and on few rows it gets no share of the blend.
+    """
+    loss = (METRICS["log_loss"] if metric.classify else metric).losses  # ranks and thresholds are too rough for this
     say = 1 if priors is None else class_weights(truth)
-    weights = blending.choose(members, lambda blended: say * loss(truth, balanced(blended, priors)))
+
+    def losses(predicted: np.ndarray) -> np.ndarray:
+        return say * loss(truth, balanced(predicted, priors))
+
+    if len(truth) < FEW_ROWS:
+        weights = blending.evenly({name: each for name, each in members.items() if name != SEARCH}, losses)
+    else:
+        weights = blending.greedily(members, losses)
     gain = metric.losses(truth, members[SEARCH]) - metric.losses(truth, blend(members, weights, priors))
-    return (weights, priors) if gain.mean() > 0 else ({SEARCH: 1.0}, None)
+    return ({SEARCH: 1.0}, None) if gain.mean() < -gain.std() / len(gain) ** 0.5 else (weights, priors)
 
 
 def _describe(weights: Mapping[str, float], spike: Spike | None, priors: np.ndarray | None) -> str:

@@ -25,7 +25,7 @@ class Search:
 
 
 class Forest:
-    """Extra trees. The median of their votes is what an absolute error rewards."""
+    """Extra trees. An absolute error rewards the median of their votes, for which the middle third's mean stands."""
 
     def __init__(self, features: np.ndarray, target: np.ndarray, classes: int, median: bool = False) -> None:
         rows, columns = features.shape
@@ -46,7 +46,10 @@ class Forest:
         if not self.median:
             return predictions(self.forest, features, self.classes)
         features = np.ascontiguousarray(features, np.float32)
-        return np.median([tree.predict(features, check_input=False) for tree in self.forest.estimators_], axis=0)
+        votes = np.column_stack([tree.predict(features, check_input=False) for tree in self.forest.estimators_])
+        votes.sort(axis=1)
+        third = votes.shape[1] // 3
+        return np.asarray(votes[:, third:-third].mean(axis=1))
 
 
 class Boosting:
