@@ -78,7 +78,8 @@ def test_a_killed_node_means_a_retry_and_a_killed_coordinator_loses_nothing(clus
     delivered = transfer.stamps(Path("/"), map(str, cluster.copies("data/*")))
     assert [Path(name).name for name in delivered] == ["input.txt"] * 2
     doomed = cluster.about["nodes"][1]
-    assert Path(f"/proc/{doomed['pid']}/root{root}").exists() is False
+    seen = Path(f"/proc/{doomed['pid']}/root")
+    assert (seen / tmp_path.relative_to("/")).exists() and not (seen / root.relative_to("/")).exists()
     os.kill(doomed["pid"], signal.SIGKILL)
     lost = until(lambda: [cost for cost in (7, 20) if not psutil.pid_exists(crew.starts(cost)[0])])
     cluster.add_node()

@@ -1,6 +1,7 @@
 """The pure parts: which verdicts outlast a change of the best, and files in transit."""
 
 import os
+import random
 from dataclasses import replace
 
 import pytest
@@ -9,8 +10,9 @@ from support.states import state_of, trial_events
 from hillstep.agents.roster import Roster
 from hillstep.agents.settings import Supervision
 from hillstep.launchers import transfer
-from hillstep.loop import jobs
+from hillstep.loop import calibration, jobs
 from hillstep.loop.events import Turn, Verdict
+from hillstep.loop.verdict import Noise
 
 
 @pytest.mark.parametrize(
@@ -32,6 +34,10 @@ def test_which_verdicts_hold_against_an_older_best(status, ground, after_a_gain,
     assert (jobs.holds(state_of("keep keep"), verdict), jobs.holds(simplified, verdict)) == (after_a_gain, after_a_loss)
 
 
+def test_a_close_call_that_outscores_the_present_best_is_judged_again():
+    assert not jobs.holds(state_of("keep keep"), Verdict("discard", "noise", "", against=1, score=97.5))
+
+
 @pytest.mark.parametrize(
     ("ground", "score", "offered"), [("worse", 98.5, True), ("worse", 98.95, False), ("leak", 90.0, False)]
 )
@@ -40,6 +46,16 @@ def test_an_idea_that_was_never_raced_against_its_parent_is_offered_on_a_clear_g
     state.apply(trial_events(3, "discard")[0])
     verdict = Verdict("discard", ground, "", against=2, score=score, uncertainty=0.001)
     assert (jobs.completed(state, 3, verdict, None).over_parent is not None) == offered
+
+
+def test_noise_that_is_pooled_trial_by_trial_is_the_noise_of_all_repeats():
+    state, rng = state_of(""), random.Random(0)
+    for number in range(1, 40):
+        submitted, recorded = trial_events(number, "discard")
+        scores = [rng.gauss(number, 0.1) for _ in range(rng.randint(1, 5))]
+        state.apply(submitted)
+        state.apply(replace(recorded, verdict=replace(recorded.verdict, scores=scores)))
+    assert vars(state.noise) == pytest.approx(vars(Noise.pooled(calibration.repeats(state))))
 
 
 def test_turns_that_meet_one_outage_together_cause_one_rest():

@@ -16,6 +16,8 @@ from launchers import tasks
 from launchers.crews import Crew, ended
 from support.workspaces import until
 
+from hillstep.launchers import hardware
+
 SCRIPT = Path(__file__).parents[2] / "scripts" / "slurm.sh"
 INSTALLED = all(shutil.which(name, path=f"{os.defpath}:/usr/sbin") for name in ("slurmctld", "slurmd", "munged"))
 pytestmark = [
@@ -63,7 +65,7 @@ def test_a_cancelled_job_means_a_retry_and_a_killed_coordinator_loses_nothing(cr
     until(lambda: len(queue(env, "%i")) == 1)
     process = crew.drive([7, 20], "launcher=local")  # which still waits for Slurm's job
     assert crew.finish(7).kept
-    assert crew.finish(20).verdict.hardware["cores"] == min(2, os.cpu_count())
+    assert crew.finish(20).verdict.hardware["cores"] == min(2, len(hardware.cores()))
     ended(process)
     assert [len(crew.starts(cost)) for cost in (7, 20)] == [2, 1]
 

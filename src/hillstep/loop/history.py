@@ -52,7 +52,9 @@ class History:
                 _data(content),
             ]
         stream.append(b"\nget-mark :1\ndone\n")
-        return self._git("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream)).decode().strip()
+        commit = self._git("fast-import", "--quiet", "--force", "--done", stdin=b"".join(stream)).decode().strip()
+        self._recent[commit] = dict(sorted(idea.items()))
+        return commit
 
     def read(self, commit: str) -> Mapping[str, bytes]:
         """The idea's files at a commit."""

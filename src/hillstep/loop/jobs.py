@@ -9,7 +9,8 @@ from hillstep.launchers import Cargo
 from hillstep.loop import calibration, idea, worker
 from hillstep.loop.events import Verdict
 from hillstep.loop.run import Run
-from hillstep.loop.state import State, Trial
+from hillstep.loop.state import State, Trial, with_repeats
+from hillstep.loop.verdict import Noise
 
 LAUNCHER = "launcher.json"  # the settings under which the job was started, which a later command may not share
 
@@ -46,7 +47,7 @@ def write(run: Run, number: int, travelling: bool) -> Cargo | None:
         verdicts={str(n): vars(trial.verdict) for n, trial in rivals.items()},
         best=state.best.number if state.best else None,
         record_holder=state.record_holder.number if state.record_holder else None,
-        repeats=calibration.repeats(state),
+        noise=vars(_noise(state)),
         drift=calibration.drift(state.calibrations) or 0.0,
         size=idea.code_size(run.history.read(commits[number])),
         guards=[trial.verdict.guards for trial in state.keeps],
@@ -74,14 +75,15 @@ def holds(state: State, found: Verdict) -> bool:
     """Whether a verdict may be recorded, although the best may have changed since its job was written.
 
     A keep holds only against the present best. What did not beat an older best does not beat a better one, but a
-    close call is judged again if the best has since given up some of its score for simplicity.
+    close call is judged again if the present best scores below it, or below the best that it was compared with.
     """
     best = state.best
     if best is None or found.against == best.number or found.status == "crash":
         return True
     if found.status == "keep" or found.against is None:
         return False
-    return found.ground != "noise" or state.goal.advantage(best.score, state.by_number[found.against].score) >= 0
+    others = (score for score in (found.score, state.by_number[found.against].score) if score is not None)
+    return found.ground != "noise" or all(state.goal.advantage(best.score, score) >= 0 for score in others)
 
 
 def completed(state: State, number: int, found: Verdict, first: Verdict | None) -> Verdict:
@@ -107,6 +109,12 @@ def _over(state: State, parent: Trial, found: Verdict, first: Verdict | None) ->
     # It was never raced against its parent, but both scores are on record.
     gain = state.goal.advantage(found.score, parent.score) / (abs(parent.score) or 1.0)
     return gain if gain > (found.uncertainty or 0.0) else None
+
+
+def _noise(state: State) -> Noise:
+    days = State(state.started)  # the calibrations alone: the trials' repeats are pooled as they come
+    days.calibrations = state.calibrations
+    return with_repeats(state.noise, calibration.repeats(days))
 
 
 def _verdict(path: Path) -> Verdict | None:

@@ -1,6 +1,8 @@
 """Where a run stands: the journal's events, replayed."""
 
+import math
 from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,9 +20,11 @@ from hillstep.loop.events import (
     Upgraded,
     Verdict,
 )
+from hillstep.loop.verdict import Noise
 
 RESEARCHER = "researcher"  # the author of an idea that came through `train`
 OFFERS = 3  # of each kind, for combining
+NO_NOISE = Noise(0.0, 0)
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,7 @@ class State:
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # by author
         self.agents: dict[str, Tally] = {}  # those who have had a turn, in the order in which they began
         self.record_holder: Trial | None = None  # the best score ever seen. After a simplification, not the last keep
+        self.noise = NO_NOISE  # pooled over the trials that were scored more than once
         self.idle = 0  # trials since the last keep
         self.last_turn = 0
         self._highest = 0
@@ -163,6 +168,8 @@ class State:
         self.tallies[idea.author].verdicts[verdict.status, verdict.ground] += 1
         self._highest = max(self._highest, trial.number)
         self.idle += 1
+        if verdict.scores[1:]:
+            self.noise = with_repeats(self.noise, [verdict.scores])
         if verdict.status == "keep":
             self._keep(trial)
         elif verdict.over_parent is not None:
@@ -200,6 +207,15 @@ class State:
             tally.input_tokens = (tally.input_tokens or 0) + spent.input_tokens
         if spent.output_tokens is not None:
             tally.output_tokens = (tally.output_tokens or 0) + spent.output_tokens
+
+
+def with_repeats(noise: Noise, repeats: Iterable[Sequence[float]]) -> Noise:
+    """What pooling would give over these repeats and those behind `noise`."""
+    if not (repeats := [scores for scores in repeats if scores[1:]]):
+        return noise
+    more = Noise.pooled(repeats)
+    squares, freedom = sum(each.deviation**2 * each.freedom for each in (noise, more)), noise.freedom + more.freedom
+    return Noise(math.sqrt(squares / freedom), freedom)
 
 
 def _offer(offers: list[tuple[int, float, int]], new: tuple[int, float, int]) -> None:

@@ -14,6 +14,7 @@ from hillstep.launchers import REFUSAL, Needs, hardware
 from hillstep.loop import guards
 from hillstep.loop.events import Verdict
 from hillstep.loop.seal import Seal
+from hillstep.loop.verdict import Noise
 from hillstep.sandbox import crashes
 from hillstep.tasks import Bench, Candidate, Measurement, Task
 from hillstep.text import one_line
@@ -33,7 +34,7 @@ class Job:
     verdicts: dict[str, dict[str, Any]]  # the rivals', likewise
     best: int | None
     record_holder: int | None
-    repeats: list[list[float]]
+    noise: dict[str, float]  # between seeds, from all earlier repeats
     drift: float
     size: int  # of the idea's code
     guards: list[dict[str, Any]]  # each keep's readings
@@ -142,7 +143,7 @@ def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings:
     candidate = Remembering(task.load(bench), measured)
     size = job.size if candidate.size is None else candidate.size
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
-    contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, job.repeats, job.drift)
+    contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, (), job.drift, Noise(**job.noise))
     verdict = judge(contest)
     if verdict.ground == "same":  # nothing was measured
         return verdict
