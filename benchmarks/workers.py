@@ -9,14 +9,16 @@ files, and the scorer returns at once. All else is real: prompts, workers, the j
 
 import argparse
 import json
+import os
 import queue
 import subprocess
 import sys
 import tempfile
 import time
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 from long_run import lengthen
 
@@ -89,15 +91,26 @@ class Clocked(queue.SimpleQueue):
             self.idle += time.perf_counter() - began
 
 
-def coordinator(root: Path, size: int) -> dict[str, float]:
-    lengthen(begin(root, 0), size)
-    views = {name: median(hillstep(root, name) for _ in range(7)) for name in ("status", "brief")}
-    run = beginning.verify(select(root, [f"autoresearch.max_iterations={size + TIMED + 1}"]))
+def costs(root: Path) -> Iterator[dict[str, float]]:
+    """Those of each further trial, and of the commands that look at the run."""
+    run = beginning.verify(select(root, []))
     driver, inbox = Driver(run, make_team(run)), Clocked()
     driver.dispatcher._inbox = inbox
-    marks = [(time.perf_counter() - inbox.idle, time.process_time()) for s in driver.drive() if isinstance(s, Trial)]
-    busy, processor = (mean(b - a for a, b in pairwise(column)) for column in zip(*marks, strict=True))
-    return {"busy": busy, "processor": processor, **views}
+    steps = driver.drive()
+    while True:
+        busy, processor = time.perf_counter() - inbox.idle, time.process_time()
+        next(step for step in steps if isinstance(step, Trial))
+        trial = {"busy": time.perf_counter() - inbox.idle - busy, "processor": time.process_time() - processor}
+        yield trial | {name: hillstep(root, name) for name in ("status", "brief")}
+
+
+def coordinator(folder: Path) -> list[dict[str, float]]:
+    """Medians for each size. The runs take turns, so that whatever else the machine does falls on all alike."""
+    for size in SIZES:
+        lengthen(begin(folder / f"n{size}", 0), size)
+    os.sync()
+    rounds = islice(zip(*(costs(folder / f"n{size}") for size in SIZES), strict=True), 1, TIMED + 1)
+    return [{key: median(each[key] for each in own) for key in own[0]} for own in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -114,11 +127,10 @@ def main() -> None:
             print(f"that is {many / one:.1f} times as many\n", flush=True)
         if args.only != "throughput":
             print("trials  busy ms  (ratio)  processor ms  (ratio)  status s  brief s")
-            rows = []
-            for size in SIZES:
-                rows.append(row := coordinator(folder / f"n{size}", size))
-                costs = (f"{row[key] * 1000:8.1f}  ({row[key] / rows[0][key]:5.2f})" for key in ("busy", "processor"))
-                print(f"{size:6,}", "      ".join(costs), f"{row['status']:9.2f} {row['brief']:8.2f}", flush=True)
+            rows = coordinator(folder)
+            for size, row in zip(SIZES, rows, strict=True):
+                cells = (f"{row[key] * 1000:8.1f}  ({row[key] / rows[0][key]:5.2f})" for key in ("busy", "processor"))
+                print(f"{size:6,}", "      ".join(cells), f"{row['status']:9.2f} {row['brief']:8.2f}")
 
 
 if __name__ == "__main__":
