@@ -76,7 +76,8 @@ def run(args: Namespace) -> Output:
             working.put_back_best(run, run.state.best)  # another run may have used the folder since
         so_far = f" Resuming after {count(len(run.state.trials), 'trial')}." if run.state.trials else ""
         so_far += f" {count(len(run.state.in_flight), 'trial')} in flight." if run.state.in_flight else ""
-        print(f"run: {run.name}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
+        heading = block({"run": run.name, "live_report": shown(run.folder / "report.html")})
+        print(f"{heading}\n{one_line(run.description)}{so_far}\n\n{table_header(run)}", file=progress, flush=True)
         driver = Driver(run, team, args.after_test)
         with refreshing(run), closing(driver.drive()) as steps:
             watch(run, steps, progress, name_authors=len(team.agents) > 1)
@@ -143,6 +144,8 @@ def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
         if state.goal.validation:
             values[state.goal.validation] = state.best.verdict.validation
         values[state.goal.test] = None if troubles else _test(run, args)
+        tested = [each for test in state.tests[-1:] if test.trial == state.best.number for each in test.estimates]
+        values |= {f"final_model_{state.goal.test}": each["score"] for each in tested if each["model"] == "final"}
         values |= cost(run)
         values["idea"] = shown(run.working / (idea.NOTES if run.editable.in_tree else "idea.py"))
     paths = results.write_report(run)

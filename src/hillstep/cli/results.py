@@ -9,6 +9,7 @@ from hillstep.errors import UserError
 from hillstep.loop import beginning, holdout, iteration, ledger
 from hillstep.loop.run import Run
 from hillstep.loop.selection import select
+from hillstep.tasks import Estimate
 from hillstep.text import printable
 
 
@@ -22,9 +23,19 @@ def test(args: Namespace) -> Output:
     about = {"run": run.name, "trial": trial.number, "title": trial.idea.title}
     more = {"opening": tested.opening, "predictions": args.output and str(args.output)}
     data = about | {"commit": trial.idea.commit, "metric": run.state.goal.test, "score": tested.score}
-    text = block(about | {run.state.goal.test: tested.score} | tested.details | more)
+    estimates = {each["model"]: _estimate(Estimate(**each)) for each in tested.estimates}
+    text = block(about | {run.state.goal.test: tested.score} | estimates | tested.details | more)
     stored = "\nThis is the stored result: the test split was not opened again." if result.stored else ""
-    return Output(data | more | {"stored": result.stored, "details": tested.details}, text + stored)
+    data |= more | {"stored": result.stored, "estimates": tested.estimates}
+    return Output(data | {"details": tested.details}, text + stored)
+
+
+def _estimate(found: Estimate) -> str:
+    text = f"{found.score:.4g} (95%: {found.low:.4g} to {found.high:.4g})"
+    if found.difference is None:
+        return text
+    interval = f"{found.difference_low:+.3g} to {found.difference_high:+.3g}"
+    return f"{text}; {found.difference:+.3g} from the baseline ({interval})"
 
 
 def plot(args: Namespace) -> Output:

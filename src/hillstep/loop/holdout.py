@@ -8,7 +8,7 @@ from hillstep.errors import Crash, UserError
 from hillstep.loop.events import Tested
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
-from hillstep.tasks import Measurement
+from hillstep.tasks import Compares, Measurement
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ def open_test(run: Run, name: str | None = None, reopen: bool = False, output: P
     tested = next((t for t in reversed(run.state.tests) if t.trial == trial.number and split in (None, t.split)), None)
     result = Result(trial, tested or _open(run, trial, split, reopen), stored=bool(tested))
     if output:
-        if not _predictions(run, result.tested).exists():
-            with files.staged(_predictions(run, result.tested)) as draft:
+        if not predictions(run, result.tested).exists():
+            with files.staged(predictions(run, result.tested)) as draft:
                 _score(run, trial, draft)
-        files.write(output, _predictions(run, result.tested).read_bytes())
+        files.write(output, predictions(run, result.tested).read_bytes())
     return result
 
 
@@ -65,7 +65,7 @@ def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
         )
         run.append(tested)
         if draft.exists():
-            draft.replace(_predictions(run, tested))
+            draft.replace(predictions(run, tested))
     finally:
         files.remove(draft)
     return tested
@@ -74,14 +74,17 @@ def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
 def _score(run: Run, trial: Trial, output: Path) -> Measurement:
     try:
         with run.bench(trial) as bench:
-            return run.task.test(bench, output)
+            if trial is run.state.keeps[0] or not isinstance(run.task, Compares):
+                return run.task.test(bench, output)
+            with run.bench(run.state.keeps[0]) as baseline:
+                return run.task.compare(bench, baseline, output)
     except Crash as crash:
         raise UserError(
             f"Trial {trial.number} failed on the test split, and no opening was counted: {crash}"
         ) from crash
 
 
-def _predictions(run: Run, tested: Tested) -> Path:
+def predictions(run: Run, tested: Tested) -> Path:
     return run.folder / f"test-predictions-{tested.trial}-{tested.split[:8]}.csv"
 
 

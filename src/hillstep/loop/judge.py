@@ -174,7 +174,7 @@ def _dropped_on_glimpses(contest: Contest, best: Rival) -> Verdict | None:
         if gain.t <= rules.CLEAR_LOSS:
             verdict = _verdict(contest, "worse", gain, best)
             break
-    if difference is None:
+    if difference is None or not (verdict or ours.complete):
         return None
     verdict = verdict or _race(contest, best, _last_glimpse)[0]
     if verdict.status == "keep" or _may_be_simplification(contest, verdict):

@@ -22,7 +22,7 @@ class TestPredictions:
 
 def read(run: Run) -> TestPredictions | None:
     """Of the latest opening, if its file has a column of labels before `predicted`."""
-    if not run.state.tests or not (path := holdout._predictions(run, run.state.tests[-1])).is_file():
+    if not run.state.tests or not (path := holdout.predictions(run, run.state.tests[-1])).is_file():
         return None
     with path.open(newline="", encoding="utf-8") as file:
         header, *rows = csv.reader(file)

@@ -73,6 +73,7 @@ class Measurement:
     # With them the loop compares two ideas in pairs; without them it measures noise by repeating.
     losses: np.ndarray | None = None
     details: dict[str, Any] = field(default_factory=dict)  # scalars, printed in the verdict's block
+    complete: bool = True  # false for a glimpse that scored only some of the units
     estimates: list[Estimate] = field(default_factory=list)  # of the test split alone
 
 
@@ -93,7 +94,10 @@ class Candidate(Protocol):
     fingerprint: str | None  # equal fingerprints are known to score alike; None where that cannot be known
 
     def glimpses(self, seed: int) -> Iterator[Measurement]:
-        """Partial measurements with losses, cheapest first, on which a clear loser can be dropped. May be empty."""
+        """Partial measurements with losses, cheapest first, on which a clear loser can be dropped. May be empty.
+
+        If the last is complete, an idea must also win on such glimpses before it is measured in full.
+        """
 
     def measure(self, seed: int) -> Measurement:
         """The score under a seed that the loop picks. One with losses is asked for again, so remember it."""
@@ -169,6 +173,14 @@ class Explains(Protocol):
 
         A researcher reads the result, so it must come from training data alone. Unless `kept`, it must be quick.
         """
+
+
+@runtime_checkable
+class Compares(Protocol):
+    """What a task may add, to hold a trial against the baseline in the one opening of the test split."""
+
+    def compare(self, bench: Bench, baseline: Bench, output: Path | None) -> Measurement:
+        """As `Task.test`, with estimates for both."""
 
 
 class InFolder(Protocol):

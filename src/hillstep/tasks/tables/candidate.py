@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,8 @@ from hillstep.tasks.tables.columns import canonical
 from hillstep.tasks.tables.folds import Fold, dealt_folds
 from hillstep.tasks.tables.metrics import METRICS, all_scores
 from hillstep.tasks.tables.models import Model
+
+LARGE = 20_000  # training rows, from which one fold shows a clear loser
 
 
 @dataclass(frozen=True)
@@ -71,11 +73,15 @@ class TableCandidate:
         self.fits: dict[Fit, tuple[np.ndarray, np.ndarray]] = {}  # those asked for so far: the rows, and predictions
 
     def glimpses(self, seed: int) -> Iterator[Measurement]:
-        """Fold by fold, with each of the model's smaller forests."""
-        for trees in self.model.race_trees:
-            if trees < self.model.parameters.get("n_estimators", trees + 1):
-                for folds in range(1, self.folds + 1):
-                    yield self._measurement(self.train, *self.out_of_fold(seed, folds, trees), "cv")
+        """Fold by fold, with each of the model's smaller forests. Without those, one fold if the table is large."""
+        whole = self.model.parameters.get("n_estimators")
+        smaller = [trees for trees in self.model.race_trees if trees < (whole or trees + 1)]
+        looks: list[tuple[int, int | None]] = [(folds, n) for n in smaller for folds in range(1, self.folds + 1)]
+        if not looks and len(self.train.target) >= LARGE:
+            looks = [(1, whole // 6), (1, None)] if whole and whole >= 30 else [(1, None)]
+        for folds, trees in looks:
+            measurement = self._measurement(self.train, *self.out_of_fold(seed, folds, trees), "cv")
+            yield replace(measurement, complete=folds == self.folds)
 
     def measure(self, seed: int) -> Measurement:
         return self._measurement(self.train, *self.out_of_fold(seed, self.folds), "cv")

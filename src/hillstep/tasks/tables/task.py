@@ -87,5 +87,8 @@ class TableTask:
     def test_fingerprint(self) -> str | None:
         return self.study.test_fingerprint()
 
-    def test(self, bench: Bench, output: Path | None, baseline: Bench | None = None) -> Measurement:
+    def test(self, bench: Bench, output: Path | None) -> Measurement:
+        return self.study.test(bench, output)
+
+    def compare(self, bench: Bench, baseline: Bench, output: Path | None) -> Measurement:
         return self.study.test(bench, output, baseline)
