@@ -9,7 +9,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from hillstep import sandbox
+from hillstep import git, sandbox
 from hillstep.agents import prompt, reports
 from hillstep.agents.settings import check_amount, text, words
 from hillstep.errors import Crash, UserError, suggest
@@ -22,7 +22,7 @@ PROMPT_FILE = "PROMPT.md"
 PROMPT_FILE_IN_TREE = "HILLSTEP_PROMPT.md"  # the user may have a PROMPT.md
 LOG_BYTES = 32 << 20  # some tools report their cost step by step, so the middle of the output counts too
 _PLACEHOLDER = re.compile(r"\{(prompt|prompt_file|model|budget|folder|files|workspace)\}")
-_WORKSPACE_HINTS = ("OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # they would lead a tool out of the copy
+_WORKSPACE_HINTS = ("OLDPWD", *git.ELSEWHERE)  # they would lead a tool out of the copy
 
 
 class Tool:

@@ -6,24 +6,22 @@ the user's HEAD, index and files are never touched.
 
 import io
 import json
-import os
-import subprocess
+import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from hillstep import files
-from hillstep.errors import UserError
-from hillstep.loop.idea import Executable
+from hillstep import files, git
+from hillstep.git import GitError
+from hillstep.loop.idea import NOTES, Executable
 
 _EXECUTABLE = "100755"
 _REMEMBERED = 15
-
-
-class GitError(OSError):
-    pass
+_COMMIT = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)  # every line of a diff has a prefix, so none looks like this
+_git = partial(git.run, apart=True)
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,16 @@ class History:
 
     def diff(self, old: str, new: str) -> str:
         """The change in the code."""
-        return self._git("diff", old, new, "--", f":(exclude){self._path('idea.md')}").decode(errors="replace")
+        return self._git("diff", old, new, "--", f":(exclude){self._path(NOTES)}").decode(errors="replace")
+
+    def diff_each(self, pairs: Sequence[Sequence[str]]) -> list[str]:
+        """The change in the code of each pair's first commit from its second, or from its own parent without one."""
+        output = self._git(
+            *("diff-tree", "--stdin", "--always", "--root", "--patch", "--no-prefix"),
+            *("--", f":(exclude){self._path(NOTES)}"),
+            stdin="".join(f"{' '.join(pair)}\n" for pair in pairs).encode(),
+        )
+        return [diff.decode(errors="replace") for diff in _COMMIT.split(output)[1:]]
 
     def point(self, ref: str, commit: str) -> None:
         self._unlock(ref)
@@ -93,26 +100,26 @@ class History:
         if not (root / ".git").exists():
             return
         branch, trials = f"refs/heads/hillstep/{run}", f"refs/hillstep/{run}"
-        git = ("-C", str(root), "-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always")
+        there = ("-C", str(root), "-c", "core.hooksPath=/dev/null", "-c", "protocol.file.allow=always")
         in_step, self._mirrored[root] = self._mirrored.get(root), False
         with suppress(GitError):
             if in_step:
                 wanted = f"{commit}\n^{parent}\n" if parent else f"{commit}\n"
                 pack = self._git("pack-objects", "--revs", "--stdout", "--quiet", stdin=wanted.encode())
-                _git(*git, "unpack-objects", "-q", stdin=pack)
-                _git(*git, "update-ref", f"{trials}/{trial}", commit)
+                _git(*there, "unpack-objects", "-q", stdin=pack)
+                _git(*there, "update-ref", f"{trials}/{trial}", commit)
             elif in_step is None or best:  # after a failure, only a keep is worth another try
-                fetch = (*git, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
+                fetch = (*there, "fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc")
                 _git(*fetch, "--no-recurse-submodules", self.path, f"+refs/trials/*:{trials}/*")
             else:
                 return
             self._mirrored[root] = True
             if best or not in_step:
                 # The branch moves only while it ends in a commit of ours and is not checked out.
-                tip = _git(*git, "for-each-ref", "--format=%(committername)%(worktreepath)", branch).strip()
+                tip = _git(*there, "for-each-ref", "--format=%(committername)%(worktreepath)", branch).strip()
                 if tip in (b"", b"hillstep"):
                     main = commit if best else self._git("rev-parse", "--verify", "refs/heads/main").decode().strip()
-                    _git(*git, "update-ref", branch, main)
+                    _git(*there, "update-ref", branch, main)
 
     def _path(self, name: str) -> str:
         return f"{self.folder}/{name}" if self.folder else name
@@ -138,16 +145,3 @@ class History:
 
 def _data(content: bytes) -> bytes:
     return b"data %d\n%b\n" % (len(content), content)
-
-
-def _git(*arguments: str | Path, stdin: bytes = b"") -> bytes:
-    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_") or key == "GIT_EXEC_PATH"}
-    env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    try:
-        # In its own session, git finishes its few milliseconds of work and frees its locks even if we are killed.
-        done = subprocess.run(["git", *arguments], input=stdin, capture_output=True, env=env, start_new_session=True)
-    except FileNotFoundError:
-        raise UserError("git is not installed, or not on the PATH. hillstep keeps every trial in it.") from None
-    if done.returncode:
-        raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout

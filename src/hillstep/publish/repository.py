@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import subprocess
 import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -10,14 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from hillstep.errors import UserError
-from hillstep.loop.history import GitError
-from hillstep.text import printable
+from hillstep import git
+from hillstep.git import GitError
 
 NAME, EMAIL = "hillstep", "hillstep@localhost"
 PLAIN_FILE, EXECUTABLE = "100644", "100755"
 _NO_SIDE_EFFECTS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "-c", "core.splitIndex=false")
-_ELSEWHERE = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # set when hillstep is itself called from a hook
 
 
 class Entry(NamedTuple):
@@ -52,16 +49,9 @@ class Repository:
         may_say_no: bool = False,
         hooks: bool = False,
     ) -> str:
-        """`may_say_no` is for a question, to which status 1 is an answer: the empty one."""
-        inherited = {key: value for key, value in os.environ.items() if key not in _ELSEWHERE}
-        command = ["git", *(["--git-dir=."] if self.bare else []), *(() if hooks else _NO_SIDE_EFFECTS), *arguments]
-        try:
-            done = subprocess.run(command, cwd=self.top, input=stdin, capture_output=True, env=inherited | dict(env))
-        except FileNotFoundError:
-            raise UserError("git is not installed, or not on the PATH.") from None
-        if done.returncode and not (may_say_no and done.returncode == 1):
-            raise GitError(f"git {arguments[0]} failed: {printable(done.stderr.decode(errors='replace')).strip()}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        options = ["-C", str(self.top), *(["--git-dir=."] if self.bare else []), *(() if hooks else _NO_SIDE_EFFECTS)]
+        answer = git.run(*options, *arguments, stdin=stdin, env=env, may_say_no=may_say_no)
+        return os.fsdecode(answer).removesuffix("\n")
 
     def resolve(self, name: str) -> str | None:
         return self.git("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", may_say_no=True) or None

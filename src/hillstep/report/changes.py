@@ -1,7 +1,6 @@
 """Each trial's hypothesis and diff, from its commit, within limits that keep a report fit to mail."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hillstep.loop import idea
@@ -11,7 +10,6 @@ from hillstep.loop.state import State, Trial
 TRIALS = 500
 DIFF_LINES, DIFF_CHARACTERS = 200, 12_000
 ALL_CHARACTERS = 2_000_000
-_COMMIT = re.compile(rb"^[0-9a-f]{40,64}\n", re.MULTILINE)  # every line of a diff has a prefix, so none looks like this
 _BOOKKEEPING = re.compile(r"^(?:index \w+\.\.|diff --git ).*\n", re.MULTILINE)
 
 
@@ -37,24 +35,14 @@ def read(run: Run) -> dict[int, Change]:
     notes = run.history.read_each([trial.idea.commit for trial, _ in found], idea.NOTES)
     pairs = [[t.idea.commit for t in pair if t and t.idea.commit not in lost] for pair in found]
     changes, room = {}, ALL_CHARACTERS
-    for (trial, _), content, diff in zip(found, notes, _diffs(run, pairs), strict=True):
+    for (trial, _), content, diff in zip(found, notes, map(_cut, run.history.diff_each(pairs)), strict=True):
         room -= len(diff)
         hypothesis = idea.Notes.parse(content).sections.get(idea.HYPOTHESIS, "")
         changes[trial.number] = Change(hypothesis, diff if room >= 0 else None)
     return changes
 
 
-def _diffs(run: Run, pairs: Sequence[Sequence[str]]) -> list[str]:
-    """Of each commit from the one after it, in one git process."""
-    output = run.history._git(
-        *("diff-tree", "--stdin", "--always", "--root", "--patch", "--no-prefix"),
-        *("--", f":(exclude){run.editable.prefix}{idea.NOTES}"),
-        stdin="".join(f"{' '.join(pair)}\n" for pair in pairs).encode(),
-    )
-    return [_cut(_BOOKKEEPING.sub("", diff.decode(errors="replace"))) for diff in _COMMIT.split(output)[1:]]
-
-
 def _cut(diff: str) -> str:
-    diff = diff.removesuffix("\n")
+    diff = _BOOKKEEPING.sub("", diff).removesuffix("\n")
     shown = "\n".join(diff.split("\n", DIFF_LINES)[:DIFF_LINES])[:DIFF_CHARACTERS]
     return shown if shown == diff else f"{shown}\n… cut short: `hillstep show` has all of it."

@@ -2,13 +2,14 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import dropwhile
 from pathlib import Path
 
+from hillstep import git
 from hillstep.errors import UserError
 from hillstep.sandbox import reach
 from hillstep.tasks.command.settings import CommandSettings
@@ -152,21 +153,17 @@ def _listed(root: Path) -> Iterator[str]:
 
 def _git(root: Path, *arguments: str, names: Iterable[str] = ()) -> list[str]:
     """Asks the workspace's repository. Without one, an empty one stands in, so that .gitignore still counts."""
-    env = {key: value for key, value in os.environ.items() if key not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
-
-    def git(*words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        command = ["git", "-c", "core.fsmonitor=false", *words]
-        with suppress(FileNotFoundError):
-            return subprocess.run(command, cwd=root, env=env, input=stdin, capture_output=True)
-        raise UserError("git is not installed, or not on the PATH. hillstep keeps every trial in it.")
-
+    ask = partial(git.run, "-C", root, "-c", "core.fsmonitor=false", may_say_no=True)
     stdin = b"".join(os.fsencode(f"./{name}") + b"\0" for name in names)  # a leading colon would be read as magic
-    in_repository = (root / ".git").exists() or git("check-ignore", "--quiet", str(root)).returncode == 1
-    done = git(*arguments, "-z", stdin=stdin) if in_repository else None
-    if done is None or done.returncode > 1:
+    answer = None
+    with suppress(git.GitError):
+        if (root / ".git").exists() or not ask("check-ignore", root):
+            answer = ask(*arguments, "-z", stdin=stdin)
+    if answer is None:
         with tempfile.TemporaryDirectory(prefix="hillstep-") as empty:
-            git("init", "--quiet", "--bare", "--template=", empty)
-            done = git(f"--git-dir={empty}", "--work-tree=.", *arguments, "-z", stdin=stdin)
-    if done.returncode > 1:
-        raise UserError(f"git cannot list the files in {root}: {done.stderr.decode(errors='replace').strip()}")
-    return [os.fsdecode(name).removeprefix("./") for name in done.stdout.split(b"\0") if name]
+            ask("init", "--quiet", "--bare", "--template=", empty)
+            try:
+                answer = ask(f"--git-dir={empty}", "--work-tree=.", *arguments, "-z", stdin=stdin)
+            except git.GitError as error:
+                raise UserError(f"The files in {root} cannot be listed: {error}") from error
+    return [os.fsdecode(name).removeprefix("./") for name in answer.split(b"\0") if name]
