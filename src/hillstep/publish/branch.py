@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from hillstep.errors import UserError
+from hillstep.git import GitError
 from hillstep.loop import idea
-from hillstep.loop.history import GitError
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.publish import messages
 from hillstep.publish.repository import EXECUTABLE, PLAIN_FILE, Entry, Repository, Tree
+from hillstep.report import lineage, wording
 from hillstep.text import count
 
 PREFIX = "hillstep-kept"  # hillstep/<run> is the run's own mirror of its best trial
@@ -22,7 +24,7 @@ class Branch:
     name: str
     base: str | None  # the user's commit that it starts from
     start: Trial  # the keep that the changes are measured against: the baseline, unless the base holds a later one
-    changes: list[Trial]
+    changes: list[Trial]  # the later keeps that the best descends from, and the best
     tip: str | None  # None where there is no change to publish
     notes: list[str]  # what was out of the ordinary
 
@@ -37,13 +39,18 @@ def build(run: Run, name: str | None) -> Branch:
         return Branch(repository, name, None, baseline, [], None, ["Nothing has been kept since the baseline."])
     replay = _Replay(run, repository)
     base, start = replay.find_base()
-    changes = run.state.keeps[run.state.keeps.index(start or baseline) + 1 :]
+    later, ancestry = run.state.keeps[run.state.keeps.index(start or baseline) + 1 :], set(lineage.ancestry(run.state))
+    changes = [trial for trial in later if trial.number in ancestry]
     if not changes:
         held = f"Your history already holds the best idea, trial {run.trial().number}, at {str(base)[:12]}."
         return Branch(repository, name, base, run.trial(), [], None, [held])
-    steps = [(trial, messages.for_change(run, trial)) for trial in changes]
+    pairs = pairwise([start or baseline, *changes])
+    steps = [(trial, messages.for_change(run, before, trial)) for before, trial in pairs]
     tip = replay.commit(base, steps if start else [(baseline, messages.for_baseline(run)), *steps])
-    return Branch(repository, name, base, start or baseline, changes, tip, replay.notes(base, start))
+    notes = replay.notes(base, start)
+    if aside := [trial.number for trial in later if trial.number not in ancestry]:
+        notes.append(f"Kept, but given no commit, since the best descends from another idea: {wording.trials(aside)}.")
+    return Branch(repository, name, base, start or baseline, changes, tip, notes)
 
 
 def point(run: Run, branch: Branch) -> None:

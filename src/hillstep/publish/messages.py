@@ -3,12 +3,13 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 
 from hillstep import files
 from hillstep.loop import idea
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
-from hillstep.report import wording
+from hillstep.report import lineage, wording
 from hillstep.report.markup import plain, table, verbatim
 from hillstep.text import count, number, one_line
 
@@ -33,8 +34,9 @@ def for_baseline(run: Run) -> str:
     return _message(run, f"Add the baseline of run {run.name}", about)
 
 
-def for_change(run: Run, trial: Trial) -> str:
-    return _message(run, trial.idea.title, _hypothesis(run, trial), _effect(run, trial))
+def for_change(run: Run, before: Trial, trial: Trial) -> str:
+    """`before` is the keep that the commit goes on top of."""
+    return _message(run, trial.idea.title, _hypothesis(run, trial), _effect(run, before, trial))
 
 
 def title(run: Run, start: Trial) -> str:
@@ -65,8 +67,8 @@ def description(run: Run, start: Trial, changes: Sequence[Trial], notes: Sequenc
         plain(f"The best's {goal.score} is optimistic, since the search selected on it. {held_out}"),
         *([verbatim(_wrapped(*notes))] if notes else []),
     ]
-    for trial in changes:
-        words = _wrapped(trial.idea.title, _hypothesis(run, trial), _effect(run, trial))
+    for before, trial in pairwise([start, *changes]):
+        words = _wrapped(trial.idea.title, _hypothesis(run, trial), _effect(run, before, trial))
         block = f"### Trial {trial.number}\n\n{verbatim(words)}"
         if sum(map(len, blocks)) + len(block) > DESCRIPTION_LIMIT:
             blocks.append(f"From trial {trial.number} on, see the commit messages.")
@@ -80,12 +82,14 @@ def _hypothesis(run: Run, trial: Trial) -> str:
     return f"Hypothesis: {one_line(idea.Notes.parse(notes).sections[idea.HYPOTHESIS], HYPOTHESIS_LIMIT)}"
 
 
-def _effect(run: Run, trial: Trial) -> str:
-    state, goal = run.state, run.state.goal
-    before = state.keeps[state.keeps.index(trial) - 1]
+def _effect(run: Run, before: Trial, trial: Trial) -> str:
+    goal = run.state.goal
     audit = f"; {goal.validation} {number(trial.verdict.validation)}" if goal.validation else ""
     change = f"{goal.score} {number(before.score)} → {number(trial.score)}{audit}"
-    return f"Measured as trial {trial.number}: {change}. Verdict: {trial.verdict.reason}."
+    effect = f"Measured as trial {trial.number}: {change}. Verdict: {trial.verdict.reason}."
+    if before.number not in lineage.ancestry(run.state):  # the user has merged a keep that was overtaken since
+        effect += f" It does not descend from trial {before.number}, so it may undo that change."
+    return effect
 
 
 def _message(run: Run, subject: str, *paragraphs: str) -> str:
