@@ -175,6 +175,43 @@ def test_a_score_that_depends_on_speed_is_compared_on_one_kind_of_device(tmp_pat
     assert "measured on H100, but trial 2 got A100" in message
     assert len(project.trials()) == 1
 
+    a100 = with_cards(tmp_path, "A100")
+    project(*message.rpartition("`hillstep ")[2].partition("`")[0].split(), env=a100)
+    assert json.loads(project("train", "--json", "launcher.gpus=1", env=a100).stdout)["hardware"]["device"] == "A100"
+    project.idea("faster", "echo 5\n")
+    assert "status: keep" in project("train", env=a100).stdout
+
+
+def test_a_score_that_does_not_depend_on_speed_goes_on_with_any_device(crew, tmp_path):
+    crew.project.idea("faster", "echo 5\n")
+    trial = json.loads(crew.project("train", "--json", "launcher.gpus=1", env=with_cards(tmp_path, "A100")).stdout)
+    assert (trial["status"], trial["hardware"]["device"]) == ("keep", "A100")
+
+
+def test_a_keep_that_was_overtaken_is_not_published_as_a_step_to_the_best(crew):
+    project = crew.project
+    project.git("add", "src")
+    project.git("commit", "-qm", "Mine")
+    process = crew.drive([5, 3], "launcher.workers=2")
+    crew.await_start(5, 3)
+    crew.finish(5)
+    assert project.json("publish", "--branch", "early")["trials"] == [2]
+    crew.finish(3)
+    ended(process)
+
+    def published():
+        data = project.json("publish")
+        assert data["trials"] == [3]
+        assert project.git("show", f"{data['commit']}:src/solve.sh") == crew.code(3)
+        return data["notes"], " ".join(project.git("log", "--format=%B", f"HEAD..{data['commit']}").split())
+
+    notes, message = published()
+    assert notes == ["Kept, but given no commit, since the best descends from another idea: trial 2."]
+    assert "10 → 3" in message and "Cost 5" not in message and "undo" not in message
+    project.git("reset", "-q", "early")
+    message = published()[1]
+    assert "5 → 3" in message and "does not descend from trial 2, so it may undo" in message
+
 
 @pytest.mark.parametrize(
     ("overrides", "words"),

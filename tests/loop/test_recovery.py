@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,9 @@ import psutil
 import pytest
 from support.workspaces import gated, notes, scoring, until
 
+from hillstep.loop import worker
+
+EVALUATE = "import pathlib, sys, hillstep.loop.worker as w; w.evaluate(pathlib.Path(sys.argv[1]))"
 # Runs a command, and kills it just before the Nth thing that it does to the world.
 KILLED_AT_STEP = """
 import os, signal, sys
@@ -99,6 +103,21 @@ def test_ctrl_c_cancels_the_trial_and_keeps_the_idea(toy):
     assert len(toy.trials()) == 1
     toy.write("gates/open", "")
     assert toy.json("train")["trial"] == 2
+
+
+def test_a_cancelled_job_that_ends_all_the_same_does_not_judge_the_next_idea(toy, tmp_path):
+    """As on a cluster that hears of the cancelling late, or never. The next idea gets the same number."""
+    command, _ = under_way(toy)
+    job = toy.root / "runs/toy/jobs/2"
+    shutil.copytree(job, tmp_path / "job")
+    os.killpg(command.pid, signal.SIGINT)
+    command.communicate()
+    shutil.copytree(tmp_path / "job", job)
+    toy.write("gates/open", "")
+    subprocess.run([sys.executable, "-c", EVALUATE, job], check=True)
+    assert (job / worker.VERDICT).exists()
+    trial = toy.train("worse", scoring(99))
+    assert (trial["trial"], trial["status"], trial["score"]) == (2, "discard", 99)
 
 
 def test_a_second_command_is_turned_away(toy):

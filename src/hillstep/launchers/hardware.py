@@ -52,7 +52,7 @@ def describe(gpu: bool) -> dict[str, Any]:
 
 def _processor() -> str:
     if platform.system() == "Darwin":
-        return _ask("sysctl", "-n", "machdep.cpu.brand_string").strip()
+        return _ask("/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string").strip()  # cron's PATH lacks that folder
     with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
         for line in lines:
             if line.startswith(("model name", "CPU part")):  # Arm has only the second

@@ -26,7 +26,6 @@ class Local:
     def __init__(self, settings: LauncherSettings, needs: Needs) -> None:
         settings.allow("local")
         self.settings, self.needs = settings, needs
-        self._seats: dict[Path, int] | None = None
         self._starters: dict[Path, subprocess.Popen[bytes]] = {}
 
     def check(self) -> None:
@@ -50,7 +49,7 @@ class Local:
             )
 
     def start(self, entry: str, job: Path, cargo: Cargo | None = None) -> None:
-        seat, env, own = self._take_seat(job), {}, []
+        seat, env, own = _take_seat(job), {}, []
         if not self._whole_machine:
             cores = hardware.cores()
             own = [cores[(seat * self._share + i) % len(cores)] for i in range(self._share)]
@@ -63,8 +62,6 @@ class Local:
         if starter := self._starters.pop(job, None):
             starter.wait()
         wait(job)
-        if self._seats:
-            self._seats.pop(job, None)
 
     def running(self, job: Path) -> bool:
         return running(job)
@@ -84,14 +81,13 @@ class Local:
     def _gpus(self) -> list[str]:
         return list(hardware.gpus()) if self.settings.wants_gpu(self.needs.gpu) else []
 
-    def _take_seat(self, job: Path) -> int:
-        if self._seats is None:  # an earlier command's jobs may still hold theirs
-            self._seats = {p.parent: int(p.read_text()) for p in job.parent.glob(f"*/{_SEAT}") if running(p.parent)}
-        self._seats.pop(job, None)
-        taken = set(self._seats.copy().values())
-        seat = self._seats[job] = next(seat for seat in count() if seat not in taken)
-        (job / _SEAT).write_text(str(seat))
-        return seat
+
+def _take_seat(job: Path) -> int:
+    """The first that no running job has, whichever command started it."""
+    taken = {int(path.read_text()) for path in job.parent.glob(f"*/{_SEAT}") if running(path.parent)}
+    seat = next(seat for seat in count() if seat not in taken)
+    (job / _SEAT).write_text(str(seat))
+    return seat
 
 
 def spawn(

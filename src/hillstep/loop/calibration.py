@@ -37,7 +37,12 @@ def calibrate(run: Run, repeats: int) -> Iterator[float]:
 def repeats(state: State) -> list[list[float]]:
     """Each set of scores that differ by their seeds alone."""
     own = [trial.verdict.scores for trial in state.trials if trial.verdict.scores[1:]]
-    return own + [scores for days in _days(state.calibrations) for scores in days]
+    return own + by_day(state.calibrations)
+
+
+def by_day(calibrations: Sequence[Calibrated]) -> list[list[float]]:
+    """The scores that one trial got on one day."""
+    return [scores for days in _days(calibrations) for scores in days]
 
 
 def drift(calibrations: Sequence[Calibrated]) -> float | None:

@@ -115,12 +115,12 @@ class Dispatcher:
 
     def cancel(self) -> None:
         """A trial that did finish is left for the next command to record."""
+        run = self.run
         for number, launcher in self.active.items():
-            launcher.cancel(self.run.job(number))
+            launcher.cancel(run.job(number))
         for number in (*self.active, *self.waiting):
-            finished = jobs.verdict(self.run, number) or jobs.earlier(self.run, number)
-            if number in self.run.state.in_flight and not finished:
-                _cancel(self.run, number)
+            if number in run.state.in_flight and not (jobs.verdict(run, number) or jobs.earlier(run, number)):
+                _cancel(run, number)
         self.active.clear()
         self.waiting.clear()
 

@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 from hillstep import files
 from hillstep.launchers import Cargo
@@ -10,7 +9,6 @@ from hillstep.loop import calibration, idea, worker
 from hillstep.loop.events import Verdict
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial, with_repeats
-from hillstep.loop.verdict import Noise
 
 LAUNCHER = "launcher.json"  # the settings under which the job was started, which a later command may not share
 
@@ -47,11 +45,12 @@ def write(run: Run, number: int, travelling: bool) -> Cargo | None:
         verdicts={str(n): vars(trial.verdict) for n, trial in rivals.items()},
         best=state.best.number if state.best else None,
         record_holder=state.record_holder.number if state.record_holder else None,
-        noise=vars(_noise(state)),
+        noise=vars(with_repeats(state.noise, calibration.by_day(state.calibrations))),
         drift=calibration.drift(state.calibrations) or 0.0,
         size=idea.code_size(run.history.read(commits[number])),
         guards=[trial.verdict.guards for trial in state.keeps],
         packed=packed,
+        commit=commits[number],
     )
     files.write(folder / worker.JOB, json.dumps(vars(job)))
     files.write(folder / LAUNCHER, json.dumps(run.config["launcher"]))
@@ -59,12 +58,12 @@ def write(run: Run, number: int, travelling: bool) -> Cargo | None:
 
 
 def verdict(run: Run, number: int) -> Verdict | None:
-    return _verdict(run.job(number) / worker.VERDICT)
+    return _verdict(run, number, worker.VERDICT)
 
 
 def earlier(run: Run, number: int) -> Verdict | None:
     """The verdict that was set aside because the best changed."""
-    return _verdict(run.job(number) / worker.EARLIER)
+    return _verdict(run, number, worker.EARLIER)
 
 
 def set_aside(run: Run, number: int) -> None:
@@ -111,15 +110,10 @@ def _over(state: State, parent: Trial, found: Verdict, first: Verdict | None) ->
     return gain if gain > (found.uncertainty or 0.0) else None
 
 
-def _noise(state: State) -> Noise:
-    days = State(state.started)  # the calibrations alone: the trials' repeats are pooled as they come
-    days.calibrations = state.calibrations
-    return with_repeats(state.noise, calibration.repeats(days))
-
-
-def _verdict(path: Path) -> Verdict | None:
-    if not path.exists():
+def _verdict(run: Run, number: int, name: str) -> Verdict | None:
+    """A cancelled job on a cluster may end all the same, and leave its verdict for the next idea with its number."""
+    if not (path := run.job(number) / name).exists():
         return None
-    fields = json.loads(path.read_bytes())
+    fields, commit = json.loads(path.read_bytes()), run.state.in_flight[number].commit
     fields.pop(worker.MEASURED, None)
-    return Verdict(**fields)
+    return Verdict(**fields) if fields.pop(worker.COMMIT, commit) == commit else None

@@ -23,6 +23,7 @@ ENTRY = f"{__name__}:evaluate"
 JOB, VERDICT, FINDINGS = "job.json", "verdict.json", "findings.json"
 EARLIER = "earlier.json"  # the verdict against an older best, if the trial is being judged again
 MEASURED = "measured"  # beside a verdict's fields: the score and details for each seed, where scores are all there is
+COMMIT = "commit"  # likewise: the idea that it is about
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Job:
     size: int  # of the idea's code
     guards: list[dict[str, Any]]  # each keep's readings
     packed: dict[str, Any] | None = None  # for a node that has only a copy of the workspace
+    commit: str = ""
 
     def bench(self, trial: int, root: Path) -> Bench:
         idea, artifacts, log, shared = (root / path for path in self.benches[str(trial)])
@@ -81,7 +83,7 @@ def evaluate(folder: Path) -> None:
     root, started, measured = folder.parents[3], time.monotonic(), earlier.get(MEASURED, {})  # runs/RUN/jobs/TRIAL
     try:
         task = _sealed_task(job, root)
-        machine = _machine(job, needs(task))
+        machine = _machine(job, needs(task), run=folder.parents[1].name)
         try:
             verdict = _judge(job, task, root, measured, folder / FINDINGS)
         except Crash as crash:
@@ -94,7 +96,7 @@ def evaluate(folder: Path) -> None:
         files.remove(job.bench(job.trial, root).artifacts)
     seconds = round(time.monotonic() - started + earlier.get("seconds", 0), 2)
     verdict = dataclasses.replace(verdict, seconds=seconds, hardware=machine)
-    files.write(folder / VERDICT, json.dumps(vars(verdict) | {MEASURED: measured}))
+    files.write(folder / VERDICT, json.dumps(vars(verdict) | {MEASURED: measured, COMMIT: job.commit}))
 
 
 def _sealed_task(job: Job, root: Path) -> Task:
@@ -109,14 +111,15 @@ def _sealed_task(job: Job, root: Path) -> Task:
     return task
 
 
-def _machine(job: Job, needs: Needs) -> dict[str, Any]:
+def _machine(job: Job, needs: Needs, run: str) -> dict[str, Any]:
     machine = hardware.describe(settings.LauncherSettings(**job.config["launcher"]).wants_gpu(needs.gpu))
     best = job.verdicts.get(str(job.best), {}).get("hardware", {}).get("device")
     if needs.timed and best not in (None, machine["device"]):
         raise UserError(
             f"This run's score depends on speed, and its best was measured on {best}, but trial {job.trial} got "
-            f"{machine['device']} on {machine['host']}. Ask for the same device (launcher.cpus, .accelerator, "
-            ".constraint or .partition), or measure afresh with `hillstep new --from RUN`."
+            f"{machine['device']} on {machine['host']}. No iteration was spent. To go on, use such a device, with the "
+            "same launcher.workers and .cpus (on a cluster, ask with .accelerator, .constraint or .partition). "
+            f"Or measure the best afresh on this one: `hillstep new --from {run}`."
         )
     return machine
 
