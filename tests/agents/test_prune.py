@@ -8,6 +8,7 @@ from support.sales import sales_workspace
 from support.workspaces import materials, materials_workspace, table
 
 from hillstep import workspace
+from hillstep.agents import PRUNER
 from hillstep.agents.builtin import pruning
 from hillstep.agents.builtin.descriptors import reading, writing
 from hillstep.agents.builtin.pruning import sizes
@@ -135,11 +136,11 @@ def test_a_set_that_has_lost_is_not_offered_again_and_validation_has_no_say(tmp_
     run, twin = Run.open(lab.root, "gaps"), Run.open(other.root, "gaps")
     first = pruning.propose(run, print).files
     assert first == pruning.propose(twin, print).files
-    number = iteration.submit(run, first, iteration.admit(run, first), pruning.AUTHOR)
+    number = iteration.submit(run, first, iteration.admit(run, first), PRUNER)
     run.append(Recorded(trial=number, verdict=Verdict("discard", "noise", "unlucky", against=1)))
     assert set(reading.read(pruning.propose(run, print).files, 3).kept) > set(reading.read(first, 2).kept)
     # After a simplification that lost a little, the earlier score is still the one to match.
-    number = iteration.submit(twin, first, iteration.admit(twin, first), pruning.AUTHOR)
+    number = iteration.submit(twin, first, iteration.admit(twin, first), PRUNER)
     twin.append(Recorded(trial=number, verdict=Verdict("keep", "simpler", "", 1, twin.trial().score * 1.001)))
     assert "worse than trial 1" in pruning.propose(twin, print).reason
 

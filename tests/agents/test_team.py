@@ -117,6 +117,7 @@ def test_a_team_is_named_by_presets_and_models(toy, overrides, names):
         (["agent.command=[claude,{model}]"], "set agent.model"),
         (["agent.command=[]"], "must start with a program"),
         (["agent.team=[claude,claude]"], "is taken"),
+        (["agent=claude", "agent.name=prune"], "is taken"),
         (["agent.team=[cluade]"], "Did you mean 'claude'"),
         (["agent.team=[claude]", "agent.model=x"], "agent.model does not apply"),
         (["agent.team=[claude]", "agent.command=[codex]"], "agent.command does not apply"),

@@ -4,7 +4,6 @@ from agents.plans import configure, drive, outcomes, plan, statuses
 
 from hillstep.agents.driver import Doing
 from hillstep.loop import authors
-from hillstep.loop.stopping import trials_since_keep
 
 LIMITED = "print('API Error: 429 rate_limit_error'); sys.exit(1)"
 
@@ -24,7 +23,7 @@ def test_useless_turns_are_bounded_and_spend_no_patience(toy):
     agent = plan(toy, "print('Shall I go on?')", "print('usage: tool [-h] [--rate-limit N]')", "input()", half_done)
     driven = drive(toy, agent.override, "agent.max_failures=4")
     assert outcomes(driven) == ["failed"] * 4
-    assert (statuses(driven), trials_since_keep(driven.run.state)) == ([], 0)
+    assert (statuses(driven), driven.run.state.idle) == ([], 0)
     reasons = [turn.reason for turn in driven.run.state.turns]
     for reason, words in zip(reasons, ("Shall I go on?", "without an edit", "EOFError", "status 3"), strict=True):
         assert words in reason
@@ -117,7 +116,7 @@ def test_a_python_agent_works_beside_a_program(toy):
             def __init__(self, run, score):
                 best = run.history.read(run.trial().idea.commit)
                 code = best["idea.py"].replace(b"10", score.encode())
-                self.ideas = iter([{"idea.md": best["idea.md"] + b"More.", "idea.py": code}])
+                self.ideas = iter([{"idea.md": b"# More\\n" + best["idea.md"], "idea.py": code}])
 
             def propose(self):
                 return next(self.ideas, None)

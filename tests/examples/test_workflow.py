@@ -23,7 +23,7 @@ COUNTER = """
 # @package _global_
 agent:
   _target_: hillstep.agents.tool.Tool
-  command: [sh, -c, 'n=$(cat number.txt); echo $((n + 1)) > number.txt; echo "$n" >> idea.md']
+  command: [sh, -c, 'n=$(cat number.txt); echo $((n + 1)) > number.txt; echo "# $n $(cat idea.md)" > idea.md']
 """
 
 

@@ -83,6 +83,16 @@ def test_code_without_a_new_hypothesis_is_refused(toy):
     assert "five is=less" in toy.read("idea/idea.md")
 
 
+def test_only_a_new_title_or_insight_makes_the_notes_new(toy):
+    toy.write("idea/idea.py", scoring(5))
+    toy.write(
+        "idea/idea.md", notes("SHIPPED").replace("Dependencies of", "All that is needed by").replace(" of", "\nof")
+    )
+    assert "idea.md is still that of trial 1" in toy.refused("train")
+    toy.write("idea/idea.md", notes("shipped").replace("Scientific Insight of", "Five is less than"))
+    assert toy.json("train")["status"] == "keep"
+
+
 def test_notes_without_a_hypothesis_are_refused(toy):
     toy.idea("empty", scoring(5))
     toy.write("idea/idea.md", notes("empty").replace("Scientific Insight of empty.", ""))

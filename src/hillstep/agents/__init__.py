@@ -5,6 +5,8 @@ from typing import Protocol
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
 
+PRUNER = "prune"  # the author of an idea that came through `hillstep prune`
+
 
 class Agent(Protocol):
     """A researcher written in Python. A program is driven through `hillstep.agents.tool.Tool` instead.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from hillstep import config, workspace
-from hillstep.agents import Agent
+from hillstep.agents import PRUNER, Agent
 from hillstep.agents.settings import Supervision, words
 from hillstep.agents.tool import Tool
 from hillstep.errors import UserError, suggest
@@ -37,7 +37,7 @@ def make_team(run: Run) -> Team:
         blocks = [_member(run, entry) for entry in (members if isinstance(members, list) else words("team", members))]
     agents: dict[str, Agent | Tool] = {}
     for agent in (_make(run, each) for block in blocks for each in _for_each_model(block)):
-        if agent.name in (*agents, RESEARCHER):
+        if agent.name in (*agents, RESEARCHER, PRUNER):
             raise UserError(f"The name '{agent.name}' is taken. Give each agent a `name` of its own.")
         agents[agent.name] = agent
     if not agents:

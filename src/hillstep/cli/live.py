@@ -14,7 +14,6 @@ from hillstep.loop import authors
 from hillstep.loop.dispatch import Notice
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
-from hillstep.loop.stopping import trials_since_keep
 from hillstep.text import number, one_line
 
 _ERASE = "\r\x1b[J"
@@ -62,7 +61,7 @@ def watch(run: Run, progress: Iterable[Progress], out: TextIO, name_authors: boo
 def _standing(run: Run) -> str:
     state, rules = run.state, run.config["autoresearch"]
     parts = [f"best {state.goal.score} {number(state.best.score)}" if state.best else "no baseline yet"]
-    parts.append(f"patience {trials_since_keep(state)}" + (f"/{rules['patience']}" if rules["patience"] else ""))
+    parts.append(f"patience {state.idle}" + (f"/{rules['patience']}" if rules["patience"] else ""))
     cap = f" of ${rules['max_cost']:,.2f}" if rules.get("max_cost") else ""
     return " · ".join([*parts, f"cost {authors.dollars(state.agents.values())}{cap}"])
 

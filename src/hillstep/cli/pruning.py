@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from hillstep import workspace
+from hillstep.agents import PRUNER
 from hillstep.agents.builtin import pruning
 from hillstep.cli.printing import Output, block, note
 from hillstep.cli.research import Stopped, open_run, verdict_output
@@ -18,7 +19,7 @@ def prune(args: Namespace) -> Output:
         selection = select(args.root, args.overrides)
         pruning.forms.of(selection.existing())  # refuses a task without features
         if trial := iteration.recover(selection.existing(), note):
-            if trial.idea.author != pruning.AUTHOR:
+            if trial.idea.author != PRUNER:
                 note("Nothing has been pruned yet: run the command again.")
             return verdict_output(selection.existing(), trial)
         run, standing = open_run(selection, args)
@@ -36,7 +37,7 @@ def prune(args: Namespace) -> Output:
             text = f"{block(values)}\nNo iteration was spent.\n{decision.word}"
             return Output(values | sizes | {"trial": None, "decision": decision.word}, text)
         notes = iteration.admit(run, found.files)
-        number = iteration.submit(run, found.files, notes, pruning.AUTHOR)
+        number = iteration.submit(run, found.files, notes, PRUNER)
         note(f"Scoring trial {number}: {notes.title}.")
         trial = iteration.finish(run, number)
         if trial.kept and idea.files_digest(run.standing()) != trial.idea.files:
@@ -52,7 +53,7 @@ def _way_on(run: Run) -> str:
     state, rules = run.state, run.config["autoresearch"]
     used = {
         "max_iterations": len(state.trials),
-        "patience": stopping.trials_since_keep(state),
+        "patience": state.idle,
         "validation_patience": stopping.keeps_since_better_audit(state),
     }
     words = [f"autoresearch.{key}={count + 1}" for key, count in used.items() if 0 < (rules[key] or 0) <= count]

@@ -35,10 +35,6 @@ def records(state: State) -> list[Record]:
     return [_record(agent, tally) for agent, tally in state.agents.items()]
 
 
-def caught(verdict: Verdict) -> bool:
-    return verdict.ground in _CHEATING
-
-
 def slipped(verdict: Verdict) -> bool:
     """Whether a crash says nothing about the hypothesis, so that the idea is worth mending."""
     return verdict.ground == "crash"

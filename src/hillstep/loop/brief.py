@@ -6,7 +6,6 @@ from hillstep import settings
 from hillstep.loop import findings, idea, working
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
-from hillstep.loop.stopping import trials_since_keep
 from hillstep.text import count, number, one_line
 
 MAX_BYTES = 6000
@@ -126,7 +125,7 @@ def _entry(trial: Trial, hypothesis: bool = False) -> str:
 def _advice(run: Run) -> str:
     if run.state.best is None:
         return "There is no baseline yet: run `hillstep train` on the idea as it stands."
-    if (idle := trials_since_keep(run.state)) >= PLATEAU:
+    if (idle := run.state.idle) >= PLATEAU:
         return (
             f"{count(idle, 'trial')} have brought no keep. Leave small variations: bring in a mechanism that no "
             "trial has used, combine near misses, or simplify."

@@ -19,8 +19,7 @@ def load(run: Run, job: Path, bench: Bench, rivals: Sequence[Trial]) -> tuple[Ca
     root, pack = run.root, travel.of(run.task).pack(bench)
     wanted, env = [*pack.files, *seal.plugged_in(run.config, root)], dict(pack.env)
     for guard in settings.guards(run.config).values():
-        named = guards._named(guard.run or "", run.task.editable, root) if run.task.editable else []
-        wanted += reach.paths([*named, *guard.read], root)
+        wanted += reach.paths(guards.reads(guard, run.task, root), root)
         env |= reach.passed_on(guard)
     withheld = [path.resolve() for path in pack.withheld]
     members = (member for path in wanted if path.is_relative_to(root) for member in reach.members(path))

@@ -143,9 +143,12 @@ def check(config: Mapping[str, Any], root: Path) -> None:
 
 
 def inputs(task: Task, config: Mapping[str, Any], root: Path) -> dict[str, str]:
-    guards = settings.guards(config).values()
-    named = [name for guard in guards if task.editable for name in _named(guard.run or "", task.editable, root)]
-    return reach.sealed([*named, *(entry for guard in guards for entry in guard.read)], root)
+    return reach.sealed([name for each in settings.guards(config).values() for name in reads(each, task, root)], root)
+
+
+def reads(guard: Guard, task: Task, root: Path) -> list[str]:
+    """The files and folders that a guard's command gets besides the idea."""
+    return [*(_named(guard.run or "", task.editable, root) if task.editable else []), *guard.read]
 
 
 def beside_idea(task: Task, bench: Bench, config: Mapping[str, Any], root: Path) -> Shell:

@@ -135,8 +135,10 @@ def with_hypothesis(idea: Files, hypothesis: str) -> dict[str, bytes]:
     return {**idea, NOTES: Notes(one_line(hypothesis, 120), sections).render()}
 
 
-def same_notes(one: Files, other: Files) -> bool:
-    return one.get(NOTES, b"").split() == other.get(NOTES, b"").split()
+def same_claim(one: Notes, other: Notes) -> bool:
+    """Whether they have the same title and hypothesis, layout and case aside."""
+    words = [f"{each.title} {each.sections.get(HYPOTHESIS)}".casefold().split() for each in (one, other)]
+    return words[0] == words[1]
 
 
 def files_digest(idea: Files) -> str:

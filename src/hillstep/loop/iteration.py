@@ -65,10 +65,10 @@ def admit(run: Run, new: Files, again: bool = False, parent: int | None = None) 
             )
     for trial in (best, start):
         repair = trial.verdict.status == "crash"
-        if not repair and idea.same_notes(new, run.history.read(trial.idea.commit)):
+        if not repair and idea.same_claim(notes, Notes.parse(run.history.read(trial.idea.commit)[idea.NOTES])):
             raise UserError(
-                f"The code has changed, but {prefix}idea.md is still that of trial {trial.number}. "
-                'Give it a new title and hypothesis, or pass -m "your hypothesis".'
+                f"The code has changed, but {prefix}idea.md is still that of trial {trial.number}, by its title and "
+                f'its {idea.HYPOTHESIS}. Give it a new title and hypothesis, or pass -m "your hypothesis".'
             )
     return notes
 

@@ -21,10 +21,6 @@ class Decision:
         return "STOP" if self.stop else "CONTINUE"
 
 
-def trials_since_keep(state: State) -> int:
-    return state.idle
-
-
 def keeps_since_better_audit(state: State) -> int:
     audits = [state.goal.advantage(t.verdict.validation, 0) for t in state.keeps if t.verdict.validation is not None]
     return len(audits) - 1 - audits.index(max(audits)) if audits else 0
@@ -34,7 +30,7 @@ def decide(
     state: State, rules: Autoresearch, now: float, own_rule: StopRule | None = None, after_test: bool = False
 ) -> Decision:
     """`after_test` is the user's word that the search may go on although the test split has been opened."""
-    trials, idle, stale = len(state.trials), trials_since_keep(state), keeps_since_better_audit(state)
+    trials, idle, stale = len(state.trials), state.idle, keeps_since_better_audit(state)
     if not trials:
         return Decision(False, "no baseline yet")
     if state.tests and state.tests[-1].trials_before == trials and not after_test:

@@ -55,7 +55,6 @@ class Access:
 @dataclass(frozen=True)
 class Usage:
     seconds: float
-    peak_memory_mb: float
     confinement: str  # "landlock" or "portable"
 
 

@@ -64,15 +64,15 @@ class Family:
                     pass
 
 
-def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits) -> tuple[Crash | None, int]:
-    """Waits for the child to end or to pass a limit. Returns the failure, if any, and the peak memory."""
+def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits) -> Crash | None:
+    """Waits for the child to end or to pass a limit. Returns the failure, if any."""
     cap = limits.memory_gb * 2**30 if limits.memory_gb else family.machine_bytes / 2
     deadline = time.monotonic() + limits.seconds
-    sources, peak, next_census = [sys.stdin.fileno(), output], 0, 0.0
+    sources, next_census = [sys.stdin.fileno(), output], 0.0
     while True:
         ready = select.select(sources, [], [], POLL_SECONDS if output in sources else 0.002)[0]
         if sys.stdin.fileno() in ready:
-            return Crash("cancelled"), peak
+            return Crash("cancelled")
         if output in ready:
             chunk = os.read(output, 1 << 16)
             log.write(chunk)
@@ -80,18 +80,18 @@ def watch(pid: int, output: int, log: CappedLog, family: Family, limits: Limits)
                 sources.remove(output)
         ended, status = os.waitpid(pid, os.WNOHANG)
         if ended:
-            return explain(os.waitstatus_to_exitcode(status), limits.subject), peak
+            return explain(os.waitstatus_to_exitcode(status), limits.subject)
         now = time.monotonic()
         if now > deadline:
             if limits.trace:
                 os.kill(pid, signal.SIGUSR1)
                 time.sleep(POLL_SECONDS)
-            return OverLimit(f"{limits.subject} timed out after {limits.seconds:g} s. {limits.advice}"), peak
+            return OverLimit(f"{limits.subject} timed out after {limits.seconds:g} s. {limits.advice}")
         if now > next_census:
-            peak, next_census = max(peak, family.memory()), now + POLL_SECONDS
-            if peak > cap:
+            next_census = now + POLL_SECONDS
+            if family.memory() > cap:
                 used = f"used more than {cap / 2**30:.3g} GB of memory (autoresearch.memory_gb)"
-                return OverLimit(f"{limits.subject} {used}"), peak
+                return OverLimit(f"{limits.subject} {used}")
 
 
 def explain(code: int, subject: str) -> Crash | None:
@@ -125,18 +125,14 @@ def main() -> None:
         with Path(order["log"]).open("ab", buffering=0) as file:
             limits = Limits(**order["limits"])
             log = CappedLog(file, limits.log_bytes)
-            failure, peak = watch(pid, output, log, family, limits)
+            failure = watch(pid, output, log, family, limits)
             family.end()
             while select.select([output], [], [], 0)[0] and (chunk := os.read(output, 1 << 16)):
                 log.write(chunk)
             log.finish()
     finally:
         family.end()
-    usage = {
-        "seconds": time.monotonic() - started,
-        "peak_memory_mb": peak / 2**20,
-        "confinement": linux.confinement(),
-    }
+    usage = {"seconds": time.monotonic() - started, "confinement": linux.confinement()}
     if failure:  # the caller may be dead, and wants nothing from the folder anyway
         remove(scratch)
     report = {"failure": failure and [crashes.ground(failure), str(failure)], "usage": usage}

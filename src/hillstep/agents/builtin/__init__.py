@@ -5,7 +5,6 @@ from typing import Protocol
 
 from hillstep.agents.builtin import attempts
 from hillstep.agents.builtin.knobs import KnobSearch
-from hillstep.loop import idea
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
 from hillstep.tasks.descriptors import Descriptors
@@ -39,5 +38,4 @@ class Builtin:
 
     def propose(self) -> Files | None:
         """With trials in flight, None means only that nothing else is worth trying before their verdicts."""
-        spent = attempts.spent(self.run.state)
-        return next((files for files in self.strategy.ideas() if idea.code_digest(files) not in spent), None)
+        return next((files for files in self.strategy.ideas() if not attempts.spent(self.run.state, files)), None)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from hillstep.agents.builtin.prose import listed
 from hillstep.loop.events import Submitted
+from hillstep.loop.idea import Files, code_digest
 from hillstep.loop.state import State, Trial
 
 NAME = "builtin"
@@ -85,11 +86,12 @@ def recall(state: State, columns: Callable[[str], Collection[str]]) -> tuple[lis
     )
 
 
-def spent(state: State) -> set[str]:
-    """The code that is no new idea: the best's, all that has lost to it, and all that is in flight."""
-    best = state.keeps[-1]
-    judged = (trial.idea for trial in state.trials if trial is best or trial.verdict.against == best.number)
-    return {idea.code for idea in (*judged, *state.in_flight.values())}
+def spent(state: State, files: Files) -> bool:
+    """Whether this code is no new idea: it is the best's, has lost to the best, or is in flight."""
+    best, code = state.keeps[-1], code_digest(files)
+    return (code, best.number) in state.by_code or any(
+        idea.code == code for idea in (best.idea, *state.in_flight.values())
+    )
 
 
 def to_combine(

@@ -8,13 +8,11 @@ from hillstep.agents.builtin.attempts import spent
 from hillstep.agents.builtin.prose import as_code, knowledge, laid_out, pruning_title
 from hillstep.agents.builtin.pruning import forms, sizes
 from hillstep.agents.builtin.pruning.sizes import Curve, Estimate, Subject
-from hillstep.loop import idea, judge
+from hillstep.loop import judge
 from hillstep.loop import verdict as rules
 from hillstep.loop.idea import NOTES, Files, Notes
 from hillstep.loop.run import Run
 from hillstep.text import count
-
-AUTHOR = "prune"
 
 
 @dataclass(frozen=True)
@@ -49,13 +47,13 @@ def propose(run: Run, say: Callable[[str], None]) -> Pruning:
 
 def _choose(run: Run, form: forms.Form, subject: Subject, curve: Curve, sets: list[list[str]]) -> Pruning:
     """The first of these that a verdict is all but sure to keep, or else the likeliest."""
-    best, tried = run.trial(), spent(run.state)
+    best = run.trial()
     files, size = run.history.read(best.idea.commit), len(subject.useful(subject.columns))
     reason = "the sets that are no worse save less than a tenth of the features, which a verdict does not keep"
     offers = []
     for columns in sets:
         code, dependencies = form.only(files, best.number, columns)
-        if idea.code_digest(code) in tried:
+        if spent(run.state, code):
             reason = f"the smaller sets that look no worse have been tried against trial {best.number}"
         elif rules.simpler(len(subject.useful(columns)), size):
             gain = sizes.rehearse(subject, columns, curve)
