@@ -15,6 +15,7 @@ import hillstep
 from hillstep import files, workspace
 from hillstep.deliver import predictor
 from hillstep.errors import UserError
+from hillstep.tasks.tables import fitted
 
 OUTPUTS = ["predicted", "predicted_low", "predicted_high", "unfamiliar", "cause"]
 HELD_OUT = materials()[330:]
@@ -114,6 +115,23 @@ def test_changed_data_is_refused_and_changed_code_is_not(gaps, cli, tmp_path, mo
     for command in (("predict", "FeO"), ("export", "-o", "refused")):
         assert "data/validation.csv changed" in cli(lab, *command, status=2)
     assert not Path("refused").exists()
+
+
+def test_a_model_is_kept_once_and_only_the_last_few_are(gaps, tmp_path, monkeypatch, capsys):
+    lab = gaps.copy(tmp_path / "copy")
+    lab.train("number", "def featurize(c):\n    return {'number': c.statistic('Number')}\n")
+    monkeypatch.setattr(fitted, "KEPT", 1)
+
+    def fits(trial):
+        capsys.readouterr()
+        with hillstep.open(lab.root) as run:
+            predicted = run.predict("FeO", trial).predicted.item()
+        assert len(list(lab.root.glob("runs/**/*.pickle"))) == 1
+        return "Fitting" in capsys.readouterr().err, predicted
+
+    (first, before), (second, _), (third, other), (fourth, after) = map(fits, (2, 2, 1, 2))
+    assert [first, second, third, fourth] == [True, False, True, True]
+    assert before == after != other
 
 
 def test_a_table_gets_classes_sets_and_flags(shops):

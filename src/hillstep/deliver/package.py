@@ -11,32 +11,34 @@ from typing import Any
 
 from hillstep import files, sandbox, workspace
 from hillstep.deliver import manual, sheets
-from hillstep.deliver.predictor import Fitted, Predictor
-from hillstep.deliver.scored import Scored, load_model
+from hillstep.deliver.predictor import Predictor
+from hillstep.deliver.scored import Scored
 from hillstep.errors import UserError
 from hillstep.loop import idea, seal
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.loop.worker import make_task
 from hillstep.tasks import Bench
+from hillstep.tasks.tables.fitted import Fitted, load
+from hillstep.tasks.tables.task import PREPARED
 
 FORMAT = 1
 MODEL = "model"  # the folder. It is laid out as the task's cache is, without the test rows
 ABOUT, PICKLE = "about.json", "final.pickle"
-_CACHED = ("summary.json", "train.npz", "validation.npz")
 
 
 def write(run: Run, trial: Trial, folder: Path, table_format: str, note: Callable[[str], None]) -> None:
     with closing(Scored(run, trial, note)) as scored:
-        table, model, task = scored.feature_table(), scored.model_file(), scored.study.task
+        table, model, task = scored.feature_table(), scored.model(), scored.study.task
         sheets.write(table, folder / f"features.{table_format}")
         config = {block: run.config[block] for block in ("task", "autoresearch", *task.blocks)}
         targets = [config["task"]["_target_"], *map(config["model"].get, ("_target_", "classifier"))]
         own = {path.relative_to(run.root): path for each in targets for path in workspace.own_module(each, run.root)}
-        copies = {Path(name): task.cache / name for name in _CACHED} | {Path(PICKLE): model} | own
+        copies = {Path(name): task.cache / name for name in PREPARED} | own
         for name, path in copies.items():
             with files.staged(folder / MODEL / name) as draft:
                 shutil.copyfile(path, draft)
+        model.save(folder / MODEL / PICKLE)
         about = {"format": FORMAT, "title": trial.idea.title, "config": config, "names": scored.features.names}
         about |= {"files": sorted(run.history.read(trial.idea.commit)), "versions": scored.versions}
         files.write(folder / MODEL / ABOUT, json.dumps(about, indent=2))
@@ -83,5 +85,5 @@ class Package:
                     f"The fitted model works only with {' and '.join(odd)}. Install that, or fit a model of your own "
                     "on the transformer."
                 )
-            self._fitted = load_model(self.study, self.folder / MODEL / PICKLE)
+            self._fitted = load(self.study, self.folder / MODEL / PICKLE)
         return self._fitted

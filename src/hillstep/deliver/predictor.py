@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,45 +11,15 @@ from hillstep.deliver.forms import Confined, form_of
 from hillstep.deliver.sheets import typed
 from hillstep.errors import Crash, UserError
 from hillstep.tasks import Bench
-from hillstep.tasks.tables.conformal import Calibration
 from hillstep.tasks.tables.faults import Faults, refusal
 from hillstep.tasks.tables.features import Features, differing
-from hillstep.tasks.tables.final import FinalModel
+from hillstep.tasks.tables.fitted import Anchors, Fitted
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import Rows
 from hillstep.tasks.tables.study import Study
 
-ANCHORS = 16  # fitted rows that go with every block, to show that the idea still gives the features it gave
 BLOCK = 20_000
 FAR = "far from all training rows"
-
-
-@dataclass(frozen=True)
-class Anchors:
-    rows: np.ndarray  # indices of known rows
-    features: Features
-
-    @classmethod
-    def among(cls, features: Features, known: int) -> "Anchors":
-        rows = np.arange(0, known, known // ANCHORS + 1)
-        return cls(rows, replace(features, values=features.values[rows]))
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """All that predicting needs besides the idea and the fitted rows."""
-
-    anchors: Anchors
-    final: FinalModel
-    calibration: Calibration
-
-
-def fit(study: Study, bench: Bench) -> Fitted:
-    known = study.train + study.validation
-    features = study.featurize(bench, known, known[:0])
-    inputs = study.inputs(features, known)
-    final = study.final(bench, known, inputs)
-    return Fitted(Anchors.among(features, len(known)), final, Calibration(final, known, inputs))
 
 
 class Predictor:

@@ -1,6 +1,5 @@
 """A trial of a run, as something to predict with and to take features from. It needs no lock."""
 
-import pickle
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from hillstep import files, sandbox
-from hillstep.deliver import predictor, verify
-from hillstep.deliver.predictor import Fitted, Predictor
+from hillstep.deliver import verify
+from hillstep.deliver.predictor import Predictor
 from hillstep.deliver.sheets import Cells, Sheet
 from hillstep.errors import Crash, UserError
 from hillstep.loop import seal
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
+from hillstep.tasks.tables import fitted
 from hillstep.tasks.tables.features import Features, aligned, differing
+from hillstep.tasks.tables.fitted import Fitted
 from hillstep.tasks.tables.reader import free_name
 from hillstep.tasks.tables.study import Study
 
@@ -46,21 +47,22 @@ class Scored:
         return seal.harness().versions
 
     def model(self) -> Fitted:
-        self._fitted = self._fitted or load_model(self.study, self.model_file())
+        """The trial remembers its model's key, which holds for as long as the libraries give the same features."""
+        pointer = self.study.memory(self.bench) / f"final-{files.digest(self.versions)[:16]}"
+        if self._fitted is None and pointer.exists():
+            self._fitted = fitted.cached(self.study, pointer.read_text("ascii"))
+        if self._fitted is None:
+            self._fitted = self._fit()
+            files.write(pointer, self._fitted.key)
         return self._fitted
 
-    def model_file(self) -> Path:
-        """A pickle, so it holds only for these versions of the libraries."""
-        path = self.study.memory(self.bench) / f"delivered-{files.digest(self.versions)[:16]}.pickle"
-        if not path.exists():
-            self.note(f"Fitting the final model of trial {self.trial.number}. This is done once.")
-            if self.run.state.harness.code != files.code_digest():
-                self.features  # noqa: B018 (it says whether the upgrade has changed them)
-            with self._blaming():
-                self._fitted = predictor.fit(self.study, self.bench)
-            with files.staged(path) as draft, draft.open("wb") as file:
-                pickle.dump(self._fitted, file, protocol=5)
-        return path
+    def _fit(self) -> Fitted:
+        self.note(f"Fitting the final model of trial {self.trial.number}. Later calls reuse it.")
+        if self.run.state.harness.code != files.code_digest():
+            self.features  # noqa: B018 (it says whether the upgrade has changed them)
+        known = self.predictor.known
+        with self._blaming():
+            return fitted.fit(self.study, known, self.study.featurize(self.bench, known, known[:0]))
 
     @cached_property
     def features(self) -> Features:
@@ -101,19 +103,6 @@ class Scored:
             yield
         except Crash as crash:
             raise UserError(f"Trial {self.trial.number} fails on the run's own rows: {crash}") from crash
-
-
-def load_model(study: Study, path: Path) -> Fitted:
-    study.model  # noqa: B018 (a model of the user's own becomes importable)
-    try:
-        with path.open("rb") as file:
-            fitted: Fitted = pickle.load(file)
-    except (FileNotFoundError, pickle.UnpicklingError, EOFError, ImportError, AttributeError) as error:
-        raise UserError(
-            f"The model in {path} cannot be loaded ({error}). In a run, delete the file; an export needs the "
-            "versions in its README.md."
-        ) from error
-    return fitted
 
 
 def distinct(names: list[str]) -> list[str]:

@@ -26,13 +26,8 @@ class Travels(Protocol):
 
 
 def of(task: Task) -> Travels:
-    from hillstep.tasks.tables.task import TableTask
-    from hillstep.tasks.tables.travel import PreparedSplits
-
     if isinstance(task, Travels):
         return task
-    if isinstance(task, TableTask):
-        return PreparedSplits(task)
     raise UserError(
         f"The task {type(task).__name__} does not say which files a trial needs, so it cannot run on nodes that do "
         "not see the workspace. Give it `pack` and `unpack` (see hillstep.tasks.travel), or use another launcher."

@@ -1,9 +1,8 @@
 """How far a row lies from the rows that a model was fitted on."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from hillstep.tasks.tables.final import threads
+from hillstep.tasks.tables import threads
 
 DIMENSIONS = 31  # principal components. What they leave out counts as one more
 LANDMARKS = 2048
@@ -16,7 +15,7 @@ class Neighbourhood:
     """Distances between standardised features, to the nearest of some fitted rows that are spread over them all."""
 
     def __init__(self, features: np.ndarray, groups: np.ndarray) -> None:
-        with threadpool_limits(1, "blas"):  # the products are small, and its threads would mostly wait
+        with threads.single("blas"):  # the products are small, and its threads would mostly wait
             self._fit(features, groups)
 
     def _fit(self, features: np.ndarray, groups: np.ndarray) -> None:

@@ -11,10 +11,10 @@ import numpy as np
 
 from hillstep.errors import Crash
 from hillstep.tasks import Bench, Estimate, Measurement
-from hillstep.tasks.tables.conformal import Calibration
+from hillstep.tasks.tables import fitted
 from hillstep.tasks.tables.dataset import without
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.metrics import METRICS, Metric, all_scores
+from hillstep.tasks.tables.metrics import Metric, all_scores
 from hillstep.tasks.tables.rows import R
 from hillstep.tasks.tables.study import Study
 from hillstep.text import cell, one_line
@@ -27,9 +27,8 @@ def score(
     study: Study[R], test: R, notes: list[str], bench: Bench, baseline: Bench | None, output: Path | None
 ) -> Measurement:
     """The score is the search model's, as the run's other scores are. `notes` say what reading `test` skipped."""
-    metric = METRICS[study.task.summary["metric"]]
     train, overlap = without(study.task.reading, study.train + study.validation, test, "test")
-    notes, predicted = notes + overlap, {}
+    metric, notes, predicted = study.metric, notes + overlap, {}
 
     def searched(features: Features) -> np.ndarray:
         with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
@@ -42,17 +41,14 @@ def score(
         except Crash as crash:  # a later idea may have mended just that
             notes.append(f"The baseline failed on the test split: {one_line(str(crash))}.")
     predicted[SEARCH] = searched(features)
-    known, new = (
-        study.inputs(replace(features, values=values), rows)
-        for values, rows in zip(np.split(features.values, [len(train)]), (train, test), strict=True)
-    )
-    final = study.final(bench, train, known)
-    predicted[FINAL] = final.predict(new)
+    known, unknown = (replace(features, values=values) for values in np.split(features.values, [len(train)]))
+    model, new = fitted.fit(study, train, known), study.inputs(unknown, test)
+    predicted[FINAL] = model.final.predict(new)
     if output:
         _write(output, study, test, predicted)
     details: dict[str, Any] = all_scores(test.target, predicted[SEARCH], "test")
-    details |= {"test_rows": len(test), "fitted_rows": len(train), "final_model": final.description}
-    covered = Calibration(final, train, known).coverage(new, predicted[FINAL], test.target)
+    details |= {"test_rows": len(test), "fitted_rows": len(train), "final_model": model.final.description}
+    covered = model.calibration.coverage(new, predicted[FINAL], test.target)
     details |= {"interval_coverage": covered.pop("coverage")} | covered | ({"note": " ".join(notes)} if notes else {})
     found = estimates(metric, test.target, test.group, predicted)
     return Measurement(metric.score(test.target, predicted[SEARCH]), details=details, estimates=found)

@@ -4,7 +4,6 @@ import inspect
 import warnings
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from hillstep import workspace
 from hillstep.errors import Crash, UserError, suggest
+from hillstep.tasks.tables import threads
 
 # A forest can vote 0 for the true class, and one such row would decide a log loss. So every model's probabilities
 # are mixed with this much of the uniform distribution. The order of rows and of classes is unchanged.
@@ -60,13 +60,7 @@ class Model:
         return estimator
 
     def _threads(self) -> AbstractContextManager[Any]:
-        return nullcontext() if self.openmp else self._pools.limit(limits=1, user_api="openmp")
-
-    @cached_property
-    def _pools(self) -> Any:
-        from threadpoolctl import ThreadpoolController
-
-        return ThreadpoolController()
+        return nullcontext() if self.openmp else threads.single("openmp")
 
     def predict(self, estimator: Any, features: np.ndarray) -> np.ndarray:
         with self._threads():

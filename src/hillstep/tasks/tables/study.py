@@ -1,15 +1,11 @@
 """The prepared data and the run's model: what turns an idea into a candidate, and scores the test split."""
 
-import hashlib
 import json
-import pickle
 import tempfile
-import warnings
 from collections.abc import Callable
 from functools import cached_property
-from importlib.metadata import version
 from pathlib import Path
-from typing import Any, ClassVar, Generic, cast
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 
@@ -18,20 +14,19 @@ from hillstep.sandbox import Limits
 from hillstep.tasks import Bench, Measurement
 from hillstep.tasks.tables.candidate import Folding, Split, TableCandidate
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.final import FEW_ROWS, FinalModel, Inputs
-from hillstep.tasks.tables.folds import dealt_folds, forward_folds
-from hillstep.tasks.tables.metrics import METRICS
+from hillstep.tasks.tables.final import Inputs
+from hillstep.tasks.tables.metrics import METRICS, Metric
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.rows import R, Schema
 from hillstep.tasks.tables.task import TableTask
 
 DEFAULT_SECONDS = 600
 CHECKED_ROWS = 500
-MAX_FOREST_ROWS = 20_000  # beyond this the forest would hold up the report for many minutes
+# The reference forest's trees, by the most training rows. It must not hold up the report for minutes.
+FOREST_TREES = {5000: 400, 20_000: 100}
 FOREST = {
     "_target_": "sklearn.ensemble.RandomForestRegressor",
     "classifier": "sklearn.ensemble.RandomForestClassifier",
-    "n_estimators": 400,
     "max_features": 1.0,
 }
 
@@ -61,6 +56,10 @@ class Study(Generic[R]):
     @cached_property
     def model(self) -> Model:
         return Model(self.task.config["model"], len(self.schema.classes), self.task.root)
+
+    @property
+    def metric(self) -> Metric:
+        return METRICS[self.task.summary["metric"]]
 
     def memory(self, bench: Bench) -> Path:
         """What is remembered of an idea holds only for this data, this model and this code."""
@@ -106,28 +105,6 @@ class Study(Generic[R]):
         """What the final model takes, from the idea's features for these rows."""
         return Inputs(features.values)
 
-    def final(self, bench: Bench, rows: R, inputs: Inputs) -> FinalModel:
-        """The model to deliver for this idea, fitted on these rows. It is kept in the workspace's cache."""
-        from hillstep.tasks.tables.final.fitting import fit
-
-        content = hashlib.sha256(b"".join(each.tobytes() for each in (inputs.joined(), rows.target, rows.group)))
-        key = files.digest([self.task.cache.name, version("scikit-learn"), content.hexdigest()])
-        path, model = files.cache_folder(self.task.root) / "final" / f"{key[:16]}.pickle", self.model
-        if path.exists():
-            with path.open("rb") as file:
-                return cast("FinalModel", pickle.load(file))
-        if rows.time is None:
-            folds = dealt_folds(
-                rows.group, rows.target, min(10 if len(rows) < FEW_ROWS else 5, len(set(rows.group))), 0
-            )
-        else:
-            folds = forward_folds(rows.time, self.task.cv.folds)[::-1]  # the latest are the most like what is to come
-        with warnings.catch_warnings(action="ignore"):
-            fitted = fit(inputs, rows.target, folds, model, METRICS[self.task.summary["metric"]])
-        with files.staged(path) as draft, draft.open("wb") as file:
-            pickle.dump(fitted, file, pickle.HIGHEST_PROTOCOL)
-        return fitted
-
     def check(self, bench: Bench) -> dict[str, Any]:
         features = self.featurize(bench, self.train[:CHECKED_ROWS], self.validation[:0], fitting=False)
         return {"rows": len(features.values), "columns": len(features.names), **features.details}
@@ -137,13 +114,13 @@ class Study(Generic[R]):
         path = self.task.cache / "references.json"
         if not path.exists():
             scores = {"Mean predictor": self._mean_predictor()}
-            if len(self.train) <= MAX_FOREST_ROWS:
-                forest = Model(FOREST, len(self.schema.classes), self.task.root)
+            if trees := next((trees for rows, trees in FOREST_TREES.items() if len(self.train) <= rows), 0):
+                forest = Model(FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root)
                 with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
                     standard = self.on_features(
                         self.standard_features(), self.train, self.validation, forest, Path(memory)
                     )
-                    scores[f"{self.standard}, 400-tree random forest"] = standard.audit().score
+                    scores[f"{self.standard}, {trees}-tree random forest"] = standard.audit().score
             files.write(path, json.dumps(scores))
         return dict(json.loads(path.read_bytes()))
 
@@ -151,7 +128,7 @@ class Study(Generic[R]):
         """The training mean, or the training share of each class, for every row."""
         target, truth, classes = self.train.target, self.validation.target, len(self.schema.classes)
         guess = (np.bincount(target, minlength=classes) + 1) / (len(target) + classes) if classes else target.mean()
-        return METRICS[self.task.summary["metric"]].score(truth, np.array([guess] * len(truth)))
+        return self.metric.score(truth, np.array([guess] * len(truth)))
 
     @cached_property
     def _test_rows(self) -> tuple[R, list[str]] | None:

@@ -12,6 +12,7 @@ from hillstep import files
 from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
 from hillstep.tasks.tables.settings import FoldSettings, TableSettings
 from hillstep.tasks.tables.source import Source
+from hillstep.tasks.travel import Pack
 
 if TYPE_CHECKING:
     from hillstep.tasks.findings import Findings
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from hillstep.tasks.tables.dataset import Reading
     from hillstep.tasks.tables.diagnosis import Diagnosis
     from hillstep.tasks.tables.study import Study
+
+PREPARED = ("summary.json", "train.npz", "validation.npz")  # in the cache: all that a trial reads of the data
 
 
 class TableTask:
@@ -74,6 +77,16 @@ class TableTask:
 
     def check(self, bench: Bench) -> dict[str, Any]:
         return self.study.check(bench)
+
+    def pack(self, bench: Bench | None) -> Pack:
+        """The prepared training and validation rows travel. The user's files stay where they are."""
+        self.prepare()
+        with_test = [self.source.path(part) for part in ("all", "test") if part in self.source.files]
+        notes = {"cache": self.cache.relative_to(self.root).as_posix()}
+        return Pack([self.cache / name for name in PREPARED], with_test, notes)
+
+    def unpack(self, notes: dict[str, Any]) -> None:
+        self.cache = self.root / notes["cache"]
 
     def explain(self, idea: TableCandidate, rival: TableCandidate | None, kept: bool) -> Findings:
         return self.diagnosis.explain(idea, rival, kept)

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hillstep.tasks.tables import threads
+
 FEW_ROWS = 1000  # below this, what a search chose is partly luck
 SPIKE = 0.15  # the least share of the rows at the target's lowest or highest value that gets a classifier of its own
 MIN_OTHERS = 50
@@ -21,8 +23,12 @@ class Inputs:
     def __getitem__(self, rows: Any) -> "Inputs":
         return Inputs(**{name: table[rows] for name, table in vars(self).items() if table is not None})
 
+    @property
+    def tables(self) -> list[np.ndarray]:
+        return [table for table in vars(self).values() if table is not None]
+
     def joined(self) -> np.ndarray:
-        return np.hstack([table for table in vars(self).values() if table is not None])
+        return np.hstack(self.tables)
 
 
 @dataclass(frozen=True)
@@ -71,8 +77,6 @@ class FinalModel:
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """Numbers, or (rows, classes) probabilities. The predicted class is the likeliest."""
-        from hillstep.tasks.tables.final import threads
-
         starts = range(0, len(inputs.features), BLOCK)
         return np.concatenate(threads.each(lambda start: self._predict(inputs[start : start + BLOCK].joined()), starts))
 

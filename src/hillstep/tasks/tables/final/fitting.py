@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from hillstep.tasks.tables import threads
 from hillstep.tasks.tables.columns import canonical
 from hillstep.tasks.tables.final import (
     FEW_ROWS,
@@ -19,7 +20,6 @@ from hillstep.tasks.tables.final import (
     blending,
     learners,
     process,
-    threads,
 )
 from hillstep.tasks.tables.folds import Fold
 from hillstep.tasks.tables.metrics import METRICS, Metric, class_weights
