@@ -13,11 +13,12 @@ from tokenizers import Tokenizer
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.tasks.gpt.corpus.documents import Documents
-from hillstep.tasks.gpt.corpus.progress import count, size
+from hillstep.tasks.gpt.corpus.progress import size
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings
 from hillstep.tasks.gpt.corpus.splits import Index, divide, scan
 from hillstep.tasks.gpt.corpus.store import Split
 from hillstep.tasks.gpt.corpus.tokens import BOS, train_tokenizer, write_split
+from hillstep.text import count
 
 TOKENIZER_SAMPLE = 32_000_000  # bytes
 LEAST_TRAINING = 4_000

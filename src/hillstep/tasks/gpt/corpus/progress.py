@@ -16,10 +16,6 @@ def size(amount: float) -> str:
     return f"{amount:.0f} bytes"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 

@@ -11,9 +11,10 @@ from hillstep.errors import UserError
 from hillstep.tasks import Prepared
 from hillstep.tasks.gpt.corpus import hub, paths
 from hillstep.tasks.gpt.corpus.documents import Documents
-from hillstep.tasks.gpt.corpus.progress import count, say
+from hillstep.tasks.gpt.corpus.progress import say
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings, check, require_extra
 from hillstep.tasks.gpt.corpus.store import Corpus, Split, cached
+from hillstep.text import count
 
 FORMAT = 1  # raise it when the same text and settings would give other tokens
 MANY_FILES = 20  # from here on there are enough text files to split by file
