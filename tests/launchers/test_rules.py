@@ -10,7 +10,7 @@ from support.states import state_of, trial_events
 from hillstep.agents.roster import Roster
 from hillstep.agents.settings import Supervision
 from hillstep.launchers import transfer
-from hillstep.loop import calibration, jobs
+from hillstep.loop import jobs
 from hillstep.loop.events import Turn, Verdict
 from hillstep.loop.verdict import Noise
 
@@ -55,7 +55,7 @@ def test_noise_that_is_pooled_trial_by_trial_is_the_noise_of_all_repeats():
         scores = [rng.gauss(number, 0.1) for _ in range(rng.randint(1, 5))]
         state.apply(submitted)
         state.apply(replace(recorded, verdict=replace(recorded.verdict, scores=scores)))
-    assert vars(state.noise) == pytest.approx(vars(Noise.pooled(calibration.repeats(state))))
+    assert vars(state.noise) == pytest.approx(vars(Noise.pooled(trial.verdict.scores for trial in state.trials)))
 
 
 def test_turns_that_meet_one_outage_together_cause_one_rest():

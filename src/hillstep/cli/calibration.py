@@ -8,7 +8,6 @@ from hillstep.cli.printing import Output, block, note
 from hillstep.errors import UserError
 from hillstep.loop import beginning, calibration, iteration
 from hillstep.loop.selection import select
-from hillstep.loop.verdict import Noise
 from hillstep.text import number
 
 MAX_REPEATS = 1000
@@ -30,7 +29,7 @@ def calibrate(args: Namespace) -> Output:
         "trial": best.number,
         "repeats": len(scores),
         "mean": fmean(scores),
-        "noise": Noise.pooled(calibration.repeats(state)).deviation,
+        "noise": calibration.noise(state).deviation,
         "drift": drift,
     }
     if not best.verdict.scores:

@@ -47,6 +47,7 @@ def verdict_block(run: Run, trial: Trial) -> str:
         "status": verdict.status,
         "reason": verdict.reason,
         goal.score: verdict.score,
+        "repeats": ", ".join(map(number, verdict.scores)) if len(set(verdict.scores)) > 1 else None,
         **({goal.validation: verdict.validation} if goal.validation else {}),
         goal.size.replace(" ", "_"): verdict.size,
         f"best_{goal.score}": best and best.score,
@@ -108,6 +109,8 @@ def table_row(trial: Trial) -> str:
     remark = remark or (
         None if verdict.gain is None else f"{abs(verdict.gain):.1%} {'worse' if verdict.gain < 0 else 'better'}"
     )
+    if verdict.ground == "noise":
+        remark = f"{remark}: within noise" if remark and not remark.startswith("0.0%") else "no difference"
     if verdict.over_parent is not None:
         remark = f"{remark}, but it beat its parent"
     title = one_line(trial.idea.title, 64) + (f" ({remark})" if remark else "")

@@ -33,7 +33,7 @@ def prune(args: Namespace) -> Output:
             "sizes": [{"columns": e.size, "gain": e.gain.mean, "uncertainty": e.gain.error} for e in found.estimates]
         }
         if found.files is None:
-            values = {"run": run.name, "status": "unchanged", "reason": f"nothing can go: {found.reason}"}
+            values = {"run": run.name, "status": "unchanged", "reason": f"not even a tenth can go: {found.reason}"}
             text = f"{block(values)}\nNo iteration was spent.\n{decision.word}"
             return Output(values | sizes | {"trial": None, "decision": decision.word}, text)
         notes = iteration.admit(run, found.files)

@@ -32,7 +32,7 @@ class Reading:
 
 
 class Recorder:
-    """A candidate that remembers the details of each measurement. A verdict has only the first's, or their mean."""
+    """A candidate that remembers the details of each measurement. A verdict has only their mean."""
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
@@ -93,7 +93,7 @@ def _take(
             value = printed.score(output, guard.metric, "its command")[0]
         else:  # a limit holds for every repeat
             values = [_detail(guard.metric, each) for each in details]
-            value = next((each for each in values if _past_limit(guard, each)), values[0])
+            value = next((each for each in reversed(values) if _past_limit(guard, each)), values[0])
     except Crash as crash:
         return Reading(None, False, one_line(str(crash), 400))
     note = _past_limit(guard, value) or _past_tolerance(guard, value, earlier)

@@ -8,7 +8,7 @@ from hillstep.launchers import Cargo
 from hillstep.loop import calibration, idea, worker
 from hillstep.loop.events import Verdict
 from hillstep.loop.run import Run
-from hillstep.loop.state import State, Trial, with_repeats
+from hillstep.loop.state import State, Trial
 
 LAUNCHER = "launcher.json"  # the settings under which the job was started, which a later command may not share
 
@@ -45,7 +45,7 @@ def write(run: Run, number: int, travelling: bool) -> Cargo | None:
         verdicts={str(n): vars(trial.verdict) for n, trial in rivals.items()},
         best=state.best.number if state.best else None,
         record_holder=state.record_holder.number if state.record_holder else None,
-        noise=vars(with_repeats(state.noise, calibration.by_day(state.calibrations))),
+        noise=vars(calibration.noise(state)),
         drift=calibration.drift(state.calibrations) or 0.0,
         size=idea.code_size(run.history.read(commits[number])),
         guards=[trial.verdict.guards for trial in state.keeps],

@@ -92,14 +92,15 @@ def _baseline(contest: Contest) -> Verdict:
     verdict = Verdict("keep", "baseline", "the baseline", score=first.score, details=first.details)
     if first.losses is not None:
         return _scored(contest, verdict, len(rules.SCREEN))
-    scores = [first.score]
+    measurements, scores = [first], [first.score]
     for repeat in range(1, contest.settings.baseline_repeats):
-        scores.append(measure(contest.idea, contest.seeds(-repeat)[0]).score)
+        measurements.append(measure(contest.idea, contest.seeds(-repeat)[0]))
+        scores.append(measurements[-1].score)
         if len(set(scores)) == 1 and len(scores) >= 3:  # two can agree by chance, on a coarse scale
             break
     noise = _noise(contest, scores).deviation
     reason = f"the baseline; its score moves by {noise:.2g} between seeds" if noise else "the baseline; it has no noise"
-    return replace(verdict, reason=reason, score=fmean(scores), scores=scores)
+    return replace(verdict, reason=reason, score=fmean(scores), scores=scores, details=_details(contest, measurements))
 
 
 def _audit(contest: Contest, verdict: Verdict) -> Verdict:
@@ -191,10 +192,11 @@ def _race(contest: Contest, best: Rival, take: Measure) -> tuple[Verdict, int]:
         return _verdict(contest, "noise", screened, best), screened.repeats
     # The best was chosen on the shared seeds and may be lucky or unlucky on them, so both sides start again.
     through, gain = rules.race(_pairs(contest, best, contest.seeds(contest.trial), take), rules.CONFIRMATION)
-    outcome = (
-        ("better", ", confirmed on fresh seeds") if through else ("noise", " on fresh seeds, which is within noise")
-    )
-    return _verdict(contest, outcome[0], gain, best, outcome[1]), screened.repeats
+    if through:
+        return _verdict(contest, "better", gain, best, ", confirmed on fresh seeds"), screened.repeats
+    verdict = _verdict(contest, "noise", gain, best, " on fresh seeds, which is within noise")
+    reason = f"{verdict.reason}; on the seeds behind its score it had looked {screened.mean:.2%} better"
+    return replace(verdict, reason=reason), screened.repeats
 
 
 def _scored(contest: Contest, verdict: Verdict, repeats: int) -> Verdict:
@@ -208,11 +210,15 @@ def _scored(contest: Contest, verdict: Verdict, repeats: int) -> Verdict:
 
 
 def _details(contest: Contest, measurements: Sequence[Measurement]) -> dict[str, Any]:
-    """Numbers are averaged over the repeats."""
+    """Fractional numbers are averaged over the repeats. Counts and words are the first repeat's."""
+
+    def mean(key: str) -> float:
+        values = [each.details[key] for each in measurements if isinstance(each.details.get(key), float)]
+        return fmean(values) if len(set(values)) > 1 else values[0]
+
+    first = measurements[0].details
     return {
-        key: fmean(each.details[key] for each in measurements) if isinstance(value, float) else value
-        for key, value in measurements[0].details.items()
-        if key != contest.goal.score
+        key: mean(key) if isinstance(first[key], float) else first[key] for key in first if key != contest.goal.score
     }
 
 
@@ -233,8 +239,8 @@ def _noise(contest: Contest, scores: Sequence[float]) -> Noise:
 
 def _by_repeats(contest: Contest, best: Rival) -> Verdict:
     fresh, holder = contest.seeds(contest.trial), contest.record_holder or best
-    first = measure(contest.idea, fresh[0])
-    scores = [first.score]
+    measurements = [measure(contest.idea, fresh[0])]
+    scores = [measurements[0].score]
 
     def gain_over(rival: Rival, ours: Sequence[float]) -> Gain:
         return rules.scalar_gain(ours, rival.verdict.scores, _noise(contest, scores), contest.goal.advantage)
@@ -244,13 +250,20 @@ def _by_repeats(contest: Contest, best: Rival) -> Verdict:
         return holds_afresh and gain_over(best, scores).t >= _noise(contest, scores).critical_t
 
     def repeat() -> None:
-        scores.append(measure(contest.idea, fresh[len(scores)]).score)
+        measurements.append(measure(contest.idea, fresh[len(scores)]))
+        scores.append(measurements[-1].score)
+
+    def undecided() -> bool:
+        if not better():
+            return gain_over(best, scores).t > rules.CLOSE_CALL
+        leap = gain_over(best, scores).mean >= rules.LEAP and contest.settings.noise is None
+        return leap and len(scores) < rules.LEAP_REPEATS
 
     promising = gain_over(best, scores).t > rules.PROMISING
     promising |= contest.simpler and rules.no_worse(gain_over(holder, scores))
     if promising and contest.settings.confirm and _noise(contest, scores).deviation:
         repeat()
-        while len(scores) < rules.MAX_REPEATS and gain_over(best, scores).t > rules.CLOSE_CALL and not better():
+        while len(scores) < rules.MAX_REPEATS and undecided():
             repeat()
     gain = gain_over(best, scores)
     if promising and better():
@@ -258,5 +271,7 @@ def _by_repeats(contest: Contest, best: Rival) -> Verdict:
     elif promising and contest.simpler:
         verdict = _as_simplification(contest, gain_over(holder, scores), holder)
     else:
-        verdict = _verdict(contest, "noise", gain, best)
-    return replace(verdict, score=fmean(scores), scores=scores, details=first.details)
+        needed = _noise(contest, scores).critical_t * gain.error
+        bar = f", which is within noise: a keep needed {needed:.2%}" if 0 < gain.mean < needed else ""
+        verdict = _verdict(contest, "noise", gain, best, bar)
+    return replace(verdict, score=fmean(scores), scores=scores, details=_details(contest, measurements))

@@ -20,7 +20,7 @@ from hillstep.loop.events import (
     Upgraded,
     Verdict,
 )
-from hillstep.loop.verdict import Noise
+from hillstep.loop.verdict import LEAP, LEAP_REPEATS, Noise
 
 RESEARCHER = "researcher"  # the author of an idea that came through `train`
 OFFERS = 3  # of each kind, for combining
@@ -98,6 +98,7 @@ class State:
         self.agents: dict[str, Tally] = {}  # those who have had a turn, in the order in which they began
         self.record_holder: Trial | None = None  # the best score ever seen. After a simplification, not the last keep
         self.noise = NO_NOISE  # pooled over the trials that were scored more than once
+        self.noise_since = 0.0  # when the last leap made all earlier repeats irrelevant
         self.idle = 0  # trials since the last keep
         self.last_turn = 0
         self._highest = 0
@@ -168,6 +169,9 @@ class State:
         self.tallies[idea.author].verdicts[verdict.status, verdict.ground] += 1
         self._highest = max(self._highest, trial.number)
         self.idle += 1
+        leapt = trial.kept and (verdict.gain or 0) >= LEAP and len(verdict.scores) >= LEAP_REPEATS
+        if leapt and len(set(verdict.scores)) > 1:
+            self.noise, self.noise_since = NO_NOISE, event.time
         if verdict.scores[1:]:
             self.noise = with_repeats(self.noise, [verdict.scores])
         if verdict.status == "keep":

@@ -27,6 +27,7 @@ LEAK_GAIN = 0.05  # the least gain in cross-validation that validation can veto
 PROMISING = 1.0  # the t that earns a second seed
 CLOSE_CALL = 1.5  # the t that earns further ones
 MAX_REPEATS = 5
+LEAP, LEAP_REPEATS = 0.1, 4  # a keep that gains this much is another program, whose noise is measured afresh
 FALSE_KEEPS = 0.006  # the one-sided level of each look at the scores; all looks together stay under 2%
 
 
