@@ -32,3 +32,13 @@ def test_the_wheel_lists_every_file_that_init_copies():
     project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())
     listed = project["tool"]["hatch"]["build"]["targets"]["wheel"]["force-include"]
     assert listed == {name: f"hillstep/template/{name}" for name in workspace.shipped_files()}
+
+
+def test_init_writes_the_settings_that_it_is_given(tmp_path):
+    lab = Workspace(tmp_path)
+    assert "budget_seconds" in lab.refused("init", "task=gpt", "gpt.budget_secs=12")
+    lab("init", "task=tabular", "model=ridge", "data.dataset=wine")
+    prepared = lab.json("prepare")
+    assert prepared["run"] == "wine"
+    assert "logistic" in prepared["facts"]["Model"]
+    assert "no setting was written" in lab("init", "model=extra_trees").stdout

@@ -17,6 +17,7 @@ from hillstep.errors import UserError, suggest
 from hillstep.workspace import RUN_INFO
 
 Config = dict[str, Any]
+BLANK_RUN_INFO = "# The one file that you edit. hillstep's docs/configuration.md has every key.\ndefaults: [_self_]\n"
 _DEFAULT_PICKS = {"task": "descriptors", "agent": "builtin", "launcher": "local"}
 _NAMING_KEYS = {"_target_", "command", "team"}  # with one of these, a block stands in for an option of its group
 _SHELL_VARIABLE = "<shell variable>"  # stands for the start of ${NAME}, which OmegaConf would look up
@@ -95,9 +96,12 @@ def with_overrides(run_info: str, overrides: Sequence[str]) -> str:
     from ruamel.yaml import YAML
 
     yaml, text = YAML(), io.StringIO()
-    blocks = yaml.load(run_info)
+    blocks, groups = yaml.load(run_info), _groups(workspace.template())
     for key, value in map(_parse, overrides):
-        _assign(blocks, key, value)
+        if key in groups and isinstance(value, str):
+            blocks["defaults"].insert(len(blocks["defaults"]) - 1, {key: value})  # before `_self_`
+        else:
+            _assign(blocks, key, value)
     yaml.dump(blocks, text)
     return text.getvalue()
 

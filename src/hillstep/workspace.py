@@ -45,7 +45,7 @@ def find(start: Path) -> Path:
     raise UserError(f"There is no {RUN_INFO} in {start} or above it. Make a workspace with `hillstep init DIR`.")
 
 
-def init(root: Path, starters: Mapping[str, Path]) -> tuple[list[str], list[str]]:
+def init(root: Path, starters: Mapping[str, Path], run_info: str | None = None) -> tuple[list[str], list[str]]:
     """Writes the shipped files and each task's starting idea. Returns what it wrote, and what was there already."""
     sources = {name: template() / name for name in shipped_files()}
     sources |= {
@@ -53,7 +53,8 @@ def init(root: Path, starters: Mapping[str, Path]) -> tuple[list[str], list[str]
     }
     skills = [Path(name).parent for name in sources if name.startswith("skills/")]
     links = {f"{folder}/{skill.name}": "../.." / skill for folder in _SKILL_FOLDERS for skill in skills}
-    return _add(root, {name: path.read_bytes() for name, path in sources.items()}, links)
+    contents = {name: path.read_bytes() for name, path in sources.items()}
+    return _add(root, contents | ({RUN_INFO: run_info.encode()} if run_info else {}), links)
 
 
 def init_in_tree(root: Path, run_info: str) -> tuple[list[str], list[str]]:

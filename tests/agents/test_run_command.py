@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from agents.plans import drive, outcomes, plan, statuses
-from support.workspaces import gated, until
+from support.workspaces import Workspace, gated, until
 
 
 def test_the_cost_cap_stops_the_run_until_it_is_raised(fresh):
@@ -77,3 +77,11 @@ def test_a_terminal_gets_the_live_view_and_no_escape_from_the_agent(toy):
     for words in ("is writing an idea", "trial 2: scoring “Score 5”", "best loss 5 · patience 0/20 · cost $0.50"):
         assert words in screen.decode()
     assert b"\x1b]" not in screen
+
+
+def test_the_demos_test_split_can_be_left_shut(tmp_path):
+    lab = Workspace(tmp_path)
+    lab("init", "task=tabular", "model=ridge", "autoresearch.max_iterations=1")
+    assert "hillstep new --from diabetes" in lab("run", "--no-test").stdout
+    assert lab.json("status")["tests"] == []
+    assert lab.json("run")["test"] > 0

@@ -71,7 +71,7 @@ COMMANDS = {
 
 
 def _option(*flags: str, **settings: Any) -> tuple[tuple[str, ...], dict[str, Any]]:
-    return flags, settings if "metavar" in settings else settings | {"action": "store_true"}
+    return flags, settings if "metavar" in settings else {"action": "store_true"} | settings
 
 
 _OPTIONS = {
@@ -81,7 +81,11 @@ _OPTIONS = {
     "again": _option("--again", help="retry an idea that crashed through no fault of its own"),
     "after_test": _option("--after-test", help="go on although the test split has been opened; the report says so"),
     "accept_upgrade": _option("--accept-upgrade", help="go on under changed hillstep code; the report says so"),
-    "test": _option("--test", help="open the test split at the end"),
+    "test": _option(
+        "--test",
+        action=argparse.BooleanOptionalAction,
+        help="open the test split at the end, or leave it shut. By default it is opened on the demo data alone",
+    ),
     "reopen": _option("--reopen", help="open the test split a further time; the report says so"),
     "quiet": _option("-q", "--quiet", help="print only CONTINUE or STOP"),
     "output": _option("-o", "--output", metavar="FILE", type=Path, help="write to this file"),

@@ -49,7 +49,7 @@ def train(args: Namespace) -> Output:
         trial_number = iteration.submit(run, files, notes)
         if (seconds := iteration.expected_seconds(run)) > LONG_SECONDS:
             note(
-                f"Trial {trial_number} takes at least {seconds:.0f} s, and longer if it is good. It goes on if this "
+                f"Trial {trial_number} should take about {seconds:.0f} s, and longer if it is good. It goes on if this "
                 "command is killed: run the command again to wait for the verdict. Ctrl-C cancels it."
             )
         return verdict_output(run, iteration.finish(run, trial_number))
@@ -147,6 +147,8 @@ def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
         tested = [each for test in state.tests[-1:] if test.trial == state.best.number for each in test.estimates]
         values |= {f"final_model_{state.goal.test}": each["score"] for each in tested if each["model"] == "final"}
         values |= cost(run)
+        if decision.stop and not state.tests:
+            values["to_go_on"] = f"`hillstep new --from {run.name}` begins another run from this best"
         values["idea"] = shown(run.working / (idea.NOTES if run.editable.in_tree else "idea.py"))
     paths = results.write_report(run)
     decision = run.decision() if not decision.stop else decision
@@ -165,8 +167,10 @@ def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
 
 
 def _test(run: Run, args: Namespace) -> float | str:
-    if not (args.test or run.task.demo or any(tested.trial == run.trial().number for tested in run.state.tests)):
+    wanted = run.task.demo if args.test is None else args.test
+    if not (wanted or any(tested.trial == run.trial().number for tested in run.state.tests)):
         return "not opened. When the research is over, `hillstep test` opens the test split, once"
+    note("Scoring the test split.")
     try:
         return holdout.open_test(run, reopen=args.reopen).tested.score
     except UserError as error:  # the night's work still gets its report

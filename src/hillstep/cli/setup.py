@@ -18,21 +18,22 @@ def init(args: Namespace) -> Output:
     tasks = config.task_classes(workspace.template())
     if pick is not None and pick not in tasks:
         raise UserError(f"There is no task '{pick}'. {suggest(pick, tasks)}")
+    if overrides:  # a slip is refused before it is written into the file
+        config.compose(workspace.template(), {}, args.overrides)
     if pick is not None and not (task := tasks[pick]).editable:
-        if overrides:  # a slip is refused before it is written into the file
-            config.compose(workspace.template(), {}, args.overrides)
         written, present = workspace.init_in_tree(root, config.with_overrides(task.run_info, overrides))
         advice = (
             "Look over run_info.yaml. Then `hillstep train` scores the baseline, and `hillstep run agent=NAME` goes on."
         )
-        if workspace.RUN_INFO in present:
-            line = f"defaults: [{{task: {pick}}}, _self_]"
-            advice = f"run_info.yaml was there, so no setting was written. Put `{line}` and your settings in it."
     else:
-        written, present = workspace.init(
-            root, {task.editable: task.starter for task in tasks.values() if task.editable}
-        )
+        starters = {task.editable: task.starter for task in tasks.values() if task.editable}
+        run_info = config.with_overrides(config.BLANK_RUN_INFO, args.overrides) if args.overrides else None
+        written, present = workspace.init(root, starters, run_info)
         advice = "There, `hillstep run` runs the demo. For your own data, edit run_info.yaml first."
+        advice = "Your settings are in run_info.yaml. There, `hillstep run` begins." if run_info else advice
+    if args.overrides and workspace.RUN_INFO in present:
+        line = f"`defaults: [{{task: {pick}}}, _self_]` and " if pick else ""
+        advice = f"run_info.yaml was there, so no setting was written. Put {line}your settings in it."
     values = {
         "workspace": str(root),
         "written": ", ".join(sorted({name.partition("/")[0] for name in written})) or "nothing",
