@@ -15,7 +15,7 @@ import numpy as np
 from hillstep import config
 from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.worker import make_task
-from hillstep.tasks.descriptors.featurizer import Features
+from hillstep.tasks.tables.features import Features
 
 SETS = {
     "gaps": ("matbench_expt_gap.csv", "composition", "gap expt"),
