@@ -42,3 +42,14 @@ def test_the_brief_has_few_labels_and_stays_small_and_light(toy):
     assert 2 <= brief.count(b"7.25") <= 6 and b"1000" not in brief
     data, text = findings.for_show(run, run.trial())
     assert "(line 1000)" in text and "parity" not in json.dumps(data)
+
+
+def test_the_brief_keeps_the_segment_with_most_error_and_says_what_it_leaves_out(toy):
+    run = Run.open(toy.root, "toy")
+    weak = [made_up.Segment(*each) for each in [("nitrides", 27, 0.3), ("fluorides", 49, 0.2), ("oxides", 290, 0.17)]]
+    made_up.explain(run, 1, weak=weak, blocks=[made_up.Importance("pauling…", 0.3, 0.05, 3)])
+    text = "\n".join(line for lines in findings.for_brief(run, 3).values() for line in lines)
+    assert "Predicted worst: nitrides (0.3 on 27 rows); oxides (0.17 on 290 rows)." in text
+    assert "Worst rows, besides the labels to check:" in text and "the idea's pauling features +30%" in text
+    made_up.explain(run, 1, suspects=[])
+    assert "- Worst rows: " in findings.for_show(run, run.trial())[1]

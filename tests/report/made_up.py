@@ -18,7 +18,7 @@ GOAL = Goal("cv_mae", True, "test_mae", "val_mae", "features")
 
 
 class Toy:
-    editable = "toy"
+    editable, demo = "toy", False
     description = "Predict a number."
 
     def __init__(self, config, root):
@@ -71,7 +71,7 @@ def begin(root, *arguments, **settings):
     return run
 
 
-def submit(run, title=None, hypothesis=None, parent=None, commit=None):
+def submit(run, title=None, hypothesis=None, parent=None, commit=None, code=""):
     number, best = run.state.next_number, run.state.best
     title, hypothesis = title or f"Idea {number}", hypothesis or f"Hypothesis number {number}."
     notes = Notes(title, {"Scientific Insight": hypothesis}).render()
@@ -85,7 +85,7 @@ def submit(run, title=None, hypothesis=None, parent=None, commit=None):
         parent=parent or (best and best.number),
         rewrite=False,
         files="",
-        code="",
+        code=code,
     )
     run.append(submitted)
     return number
@@ -99,8 +99,8 @@ def record(run, number, ground, score=None, **verdict):
     run.append(events.Recorded(trial=number, verdict=events.Verdict(status, ground, score=score, **usual | verdict)))
 
 
-def trial(run, ground, score=None, title=None, hypothesis=None, parent=None, commit=None, **verdict):
-    record(run, submit(run, title, hypothesis, parent, commit), ground, score, **verdict)
+def trial(run, ground, score=None, title=None, hypothesis=None, parent=None, commit=None, code="", **verdict):
+    record(run, submit(run, title, hypothesis, parent, commit, code), ground, score, **verdict)
 
 
 def open_test(run, number, score=0.75, opening=1, predictions=None, **more):

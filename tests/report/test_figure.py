@@ -4,6 +4,7 @@ from report.made_up import begin, climb, trial
 
 from hillstep.errors import UserError
 from hillstep.report import charts, drawing, figure
+from hillstep.tasks import Goal
 from hillstep.tasks.findings import Parity
 
 
@@ -52,6 +53,20 @@ def test_a_hopeless_baseline_does_not_flatten_the_climb(tmp_path):
     for score in (500.0, 1.0, 0.9, 0.8):
         trial(run, "better", score)
     assert drawing.score_range(run.state)[1] < 1.1
+
+
+@pytest.mark.parametrize(
+    ("minimize", "first", "last", "scale"),
+    [(True, 1.16, 0.076, "log"), (True, 1.0, 0.5, "linear"), (True, 1.0, 0.0, "linear"), (False, 0.05, 0.9, "linear")],
+)
+def test_a_tenfold_climb_gets_a_logarithmic_axis(tmp_path, minimize, first, last, scale):
+    run = begin(tmp_path, goal=Goal("score", minimize, "test"))
+    trial(run, "baseline", first)
+    trial(run, "better", last)
+    trial(run, "leak", -1.0)
+    scores = panels(run)[0]
+    low, high = scores.get_ylim()
+    assert scores.get_yscale() == scale and low < min(first, last) and max(first, last) < high
 
 
 def test_the_lineage_follows_a_restored_trial(tmp_path):

@@ -10,8 +10,9 @@ from report.made_up import begin, open_test, trial
 
 from hillstep import report
 from hillstep.loop import events
-from hillstep.report import candidates, changes, checks, figure, predictions
+from hillstep.report import candidates, changes, checks, figure, origin, predictions
 from hillstep.tasks import Goal
+from hillstep.tasks.command import Command
 from hillstep.tasks.findings import Parity
 
 
@@ -47,8 +48,8 @@ def test_the_report_states_the_facts(run):
         "The best idea is trial 2, “Charge balance”",
         "cv_mae 0.8 with 40 features, 20.0% better than the baseline's 1 with 20",
         "optimistic",
-        "val_mae 0.9, 55.0% better than “Mean predictor”",
-        "test_mae 0.75 for trial 2",
+        "val_mae 0.9, 18.2% better than the baseline and 55.0% better than the strongest reference, “Mean predictor”",
+        "Trial 2 has test_mae 0.75.",
         "4 trials: 2 kept, 1 discarded, 1 crashed",
         "reaches autoresearch.max_iterations",
         "checks passed",
@@ -58,7 +59,8 @@ def test_the_report_states_the_facts(run):
     assert "| The baseline, trial 1 | 1.1 | 18.2% better |" in section(markdown, "Results")
     assert "ZeroDivisionError" in markdown and "≈ 0.95" in markdown
     assert run.state.started.inputs["data.csv"] in section(markdown, "Provenance")
-    assert "arrative" not in markdown.rpartition("<!--")[0]
+    assert "by the agent" not in markdown
+    assert "| 4 | 2 | Idea 4 | ≈ 0.95 | 20 | discard: worse |" in section(markdown, "Every trial")
 
 
 def test_hypotheses_come_from_each_commit_and_not_from_the_journal(run):
@@ -73,7 +75,8 @@ def test_each_diff_is_from_the_parent_and_leaves_out_the_notes(run):
     diffs = {number: change.diff.splitlines()[3:] for number, change in changes.read(run).items()}
     assert diffs[5] == ["-answer = 1", "+answer = 5"] and diffs[4] == ["-answer = 2", "+answer = 4"]
     assert diffs[1][-2:] == ["@@ -0,0 +1 @@", "+answer = 1"]
-    assert "-answer = 2\n+answer = 4\n```" in built(run)
+    markdown = built(run)
+    assert "-answer = 1\n+answer = 2\n```\n\n</details>" in markdown and "+answer = 4" not in markdown
     assert "<del>-answer = 2\n</del><ins>+answer = 4\n</ins>" in built(run, "html")
 
 
@@ -91,19 +94,54 @@ def test_diffs_are_limited_with_the_keeps_first_and_cost_a_fixed_number_of_proce
     assert "cut short" in built(run)
 
 
-def test_the_test_result_gives_each_model_with_its_interval(run):
+def estimate(model, score, difference=None, **more):
+    each = {"model": model, "score": score, "low": score - 0.1, "high": score + 0.1, **more}
+    if difference is None:
+        return each
+    return each | {"difference": difference, "difference_low": difference - 0.05, "difference_high": difference + 0.05}
+
+
+@pytest.mark.parametrize(
+    ("minimize", "gains"),
+    [
+        (True, ("0.2 | 0.15 to 0.25", "-0.01 | -0.06 to 0.04")),
+        (False, ("-0.2 | -0.25 to -0.15", "0.01 | -0.04 to 0.06")),
+    ],
+)
+def test_the_idea_is_credited_only_with_its_gain_under_the_same_model(tmp_path, minimize, gains):
+    run = begin(tmp_path, goal=Goal("cv", minimize, "test"))
+    trial(run, "baseline", 1.0)
+    trial(run, "better", 0.9)
     estimates = [
-        {"model": "baseline", "score": 1.0, "low": 0.9, "high": 1.1},
-        {"model": "final", "score": 0.7, "low": 0.6, "high": 0.8}
-        | {"difference": -0.3, "difference_low": -0.35, "difference_high": -0.25},
+        estimate("baseline", 1.0),
+        estimate("search", 0.8, -0.2, against="baseline"),
+        estimate("baseline_final", 0.6),
+        estimate("final", 0.61, 0.01, against="baseline_final"),
     ]
+    open_test(run, 2, 0.8, estimates=estimates)
+    markdown = built(run)
+    assert (
+        "| The baseline | search | 1 | 0.9 to 1.1 |  |  |\n"
+        f"| Trial 2 | search | 0.8 | 0.7 to 0.9 | {gains[0]} |\n"
+        "| The baseline | final | 0.6 | 0.5 to 0.7 |  |  |\n"
+        f"| Trial 2 | final | 0.61 | 0.51 to 0.71 | {gains[1]} |\n"
+    ) in markdown
+    assert all(f"baseline of {gain.replace('| ', '(')})" in section(markdown, "Summary") for gain in gains)
+
+
+def test_the_test_result_gives_each_model_with_its_interval(run):
+    """In an older journal, whose final model is held against the baseline's search model."""
+    estimates = [estimate("baseline", 1.0), estimate("search", 0.75, -0.25), estimate("final", 0.7, -0.3)]
     details = {"final_model": "a blend of two", "interval_coverage": 0.915, "test_rows": 2, "fitted_rows": 1200}
     table = "line,predicted,y,predicted,final\n2,a,1,1.5,1.25\n3,b,2,2.5,2.25\n"
     open_test(run, 2, predictions=table, estimates=estimates, details=details)
     markdown = built(run)
-    assert "0.75 for trial 2, and 0.7 with the final model (95% interval 0.6 to 0.8)" in section(markdown, "Summary")
-    assert "| Trial 2, with the final model | 0.7 | 0.6 to 0.8 | -0.3 | -0.35 to -0.25 |" in markdown
-    assert "91.5% of the test rows" in markdown and "on 2 rows, after fitting on 1,200" in markdown
+    summary, page = section(markdown, "Summary"), built(run, "html")
+    assert "test_mae 0.75 (95% interval 0.65 to 0.85), a gain over the baseline of 0.25 (0.2 to 0.3)." in summary
+    assert "With the final model it has 0.7 (95% interval 0.6 to 0.8)." in summary
+    assert "| Trial 2 | final | 0.7 | 0.6 to 0.8 |  |  |" in markdown
+    assert "test_mae, final model</dt><dd><b>0.7<" in page and "val_mae, search model</dt><dd><b>0.9<" in page
+    assert "91.5% of the test rows" in markdown and "on 2 test rows, after fitting on 1,200" in markdown
     for fact in ("a blend of two", "python 3.11", run.state.started.inputs["data.csv"][:12], "test split abababababab"):
         assert fact in section(markdown, "Methods").strip().partition("\n")[0]
     assert predictions.read(run).parity == Parity([1.0, 2.0], [1.25, 2.25])
@@ -125,8 +163,63 @@ def test_findings_are_shown_and_their_absence_is_borne(run):
     assert "| Fe | 30 | 2 | 2.5× | too low, by 0.4 |" in section(markdown, "Errors")
     assert "Helped: Fe (2.5 → 2)." in section(markdown, "Every trial")
     assert all(f"figures/{name}.svg" in markdown for name in ("size", "parity", "elements", "features", "blocks"))
+    assert "in the units of the target, Fe." in section(markdown, "Summary")
+    assert "leaves out the labels to check" in markdown and "| Worst other rows | Line | Fe |" in markdown
+    with mock.patch.object(made_up.Toy, "demo", True):
+        assert "| Worst other rows | Fe | Predicted |\n|---|--:|--:|\n| Fe | Fe | Fe |" in built(run)
     run.findings(2).write_text("{")
     assert "2.json cannot be read" in section(built(run), "Summary")
+
+
+def test_scores_have_four_digits_or_what_tells_the_keeps_apart(tmp_path):
+    run = begin(tmp_path)
+    trial(run, "baseline", 0.2345678)
+    trial(run, "better", 0.1234432)
+    assert "cv_mae 0.1234 with" in built(run) and "0.12344" not in built(run, "html")
+    trial(run, "better", 0.1234123)
+    assert "| 2 | Idea 2 | 0.12344 |" in built(run) and "cv_mae 0.12341 with" in built(run)
+
+
+def test_what_plays_no_part_in_a_command_run_is_left_out(tmp_path):
+    with mock.patch.object(made_up.Toy, "inputs", lambda _: {}):
+        run = begin(tmp_path)
+        trial(run, "baseline", 1.0)
+        run.config["task"]["_target_"] = f"{Command.__module__}.{Command.__name__}"  # the toy is loaded by now
+        run.state.harness.versions["torch"] = "2.0"
+        open_test(run, 1, details={"wrong": 0.0, "confinement": "landlock"})
+        markdown = built(run)
+        assert "**Also measured.** wrong 0." in markdown and "python 3.11" in markdown
+        assert "torch" not in markdown and "The data is unchanged" not in markdown
+        open_test(run, 1, details={"confinement": "none"})
+        assert "The kernel did not confine the test" in built(run)
+
+
+def searched(root, name, *codes, **settings):
+    run = begin(root, name, **settings)
+    for place, code in enumerate(codes):
+        trial(run, "better" if place else "baseline", 1 - place / 10, title=f"Step to {code}", code=code)
+    return run
+
+
+def test_a_baseline_from_an_earlier_run_is_named_for_it(tmp_path):
+    trial(searched(tmp_path, "first", "code-a", "code-b"), "worse", 2.0)
+    (searched(tmp_path, "damaged", "code-a", "code-b").folder / "journal.jsonl").write_text("nonsense\n")
+    run = searched(tmp_path, "second", "code-b", "code-c")
+    markdown = built(run)
+    search = "That search of 3 trials took cv_mae from 1 to 0.9 on the same data and settings"
+    assert f"It is trial 2 of run first. {search}" in section(markdown, "Summary")
+    assert f"where its title is “Step to code-b”. {search}" in section(markdown, "Methods")
+    assert "| 1 | Baseline: trial 2 of run first |" in markdown and markdown.count("Step to code-b") == 1
+    assert "Baseline: trial 2 of run first" in figure.save(run, tmp_path / "plot.svg").read_text()
+    assert run.state.keeps[0].idea.title == "Step to code-b"
+    assert "with other data or settings" in origin.find(searched(tmp_path, "third", "code-c", rules={"seed": 1})).search
+
+
+def test_a_shared_baseline_or_a_later_run_is_no_origin(tmp_path):
+    run = searched(tmp_path, "first", "code-a", "code-b")
+    searched(tmp_path, "later", "code-z", "code-a")
+    assert origin.find(run) is None
+    assert origin.find(searched(tmp_path, "again", "code-z")) is None
 
 
 def test_a_quick_report_asks_the_task_for_nothing_slow_and_spares_an_edited_page(run):
@@ -286,12 +379,12 @@ def test_the_narrative_is_merged_marked_and_never_lost(run):
     built(run)
     markdown = built(run)
     expected = {
-        "Introduction": "Preamble.\n>\n> Why.",
-        "Results": "What.\n>\n> Caveats\n>\n> Few rows.",
-        "Conclusion": "So.",
+        "Introduction": "Preamble.\n\nWhy.",
+        "Results": "What.\n\nCaveats\n\nFew rows.\n\n### Progress",
+        "Conclusion": "So.\n\n### The best idea",
     }
     for heading, text in expected.items():
-        assert f"written by the agent, and not checked by hillstep.*\n>\n> {text}" in section(markdown, heading)
+        assert f"\n*Written by the agent, and not checked by hillstep.*\n\n{text}" in section(markdown, heading)
     assert narrative.read_text("utf-8-sig") == words
     os.utime(narrative, (0, 0))
     assert "written before the last 4 trials" in built(run)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,11 +19,19 @@ def read(run: Run, trial: Trial) -> tuple[Findings | None, str]:
     """The findings, or why they are missing. A task that explains nothing has neither."""
     try:
         data = json.loads(run.findings(trial.number).read_bytes())
-        return (None, data["failure"]) if "failure" in data else (Findings.from_data(data), "")
+        if "failure" in data:
+            return None, data["failure"]
+        found = Findings.from_data(data)
+        return (dataclasses.replace(found, blocks=list(map(_spelt_out, found.blocks))) if found.blocks else found), ""
     except FileNotFoundError:
         return None, ""
     except (OSError, ValueError, TypeError) as error:
         return None, f"{run.findings(trial.number).name} cannot be read: {one_line(str(error), 200)}"
+
+
+def _spelt_out(block: Importance) -> Importance:
+    """An idea's own features are gathered by their first word and stored as "pauling…", which looks cut off."""
+    return dataclasses.replace(block, name=re.sub(r"^([^_\s]+)…$", r"the idea's \1 features", block.name))
 
 
 def for_brief(run: Run, entries: int) -> dict[str, list[str]]:
@@ -46,7 +55,7 @@ def for_show(run: Run, trial: Trial) -> tuple[dict[str, Any] | None, str]:
     if against := trial.verdict.against:
         effects = changes(found, SHOWN) or ["No part of the data changed beyond noise."]
         lines += [f"- Against trial {against}. {effect}" for effect in effects]
-    lines += _examination(found, SHOWN, SHOWN, lines=True)
+    lines += _examination(found, SHOWN, SHOWN, lines=not run.task.demo)
     return {key: value for key, value in dataclasses.asdict(found).items() if key != "parity"}, "\n".join(lines)
 
 
@@ -83,10 +92,16 @@ def _examination(found: Findings, most: int, labels: int, lines: bool = False) -
         return f"{one_line(each.name, 60)} +{each.rise:.{0 if each.rise >= 0.1 else 1}%}"
 
     twins = [f"{one_line(twin.name, 60)} ≈ {one_line(twin.of, 60)}" for twin in found.redundant]
+    worst = found.weak[:most]
+    if (heaviest := max(found.weak, key=lambda each: each.rows * each.error, default=None)) and heaviest not in worst:
+        worst[-1] = heaviest  # many rows that err a little more can matter more than a few that err most
     listed = {
-        "Predicted worst": (list(map(weak, found.weak[:most])), most),
-        "Worst rows": (list(map(case, found.worst[:labels])), labels),
-        "Labels that look wrong, unless the features miss what sets these rows apart": (
+        "Predicted worst": (list(map(weak, worst)), most),
+        "Worst rows" + ", besides the labels to check" * bool(found.suspects): (
+            list(map(case, found.worst[:labels])),
+            labels,
+        ),
+        "Labels to check (wrong, or unusual in a way that the features miss)": (
             list(map(case, found.suspects)),
             labels,
         ),

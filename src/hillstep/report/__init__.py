@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hillstep import files
 from hillstep.loop.run import Run
-from hillstep.report import document, evidence, figure, markup, page, pulse
+from hillstep.report import document, evidence, figure, markup, origin, page, pulse
 
 
 def write(run: Run, quick: bool = False) -> dict[str, Path]:
@@ -17,15 +17,16 @@ def write(run: Run, quick: bool = False) -> dict[str, Path]:
     """
     built, live = time.time(), pulse.alive(run.folder)
     found = evidence.gather(run, quick)
-    figures = figure.for_report(run, found)
+    shown = origin.retitled(run, found.origin)
+    figures = figure.for_report(shown, found)
     for name, drawn in figures.items():
         files.write(run.folder / markup.FIGURES / name, drawn)
     if not quick:
         figure.save(run)
-    sections = document.sections(run, found, figures)
+    sections = document.sections(shown, found, figures)
     contents = {
-        "report": ("report.md", document.compose(run, found, sections)),
-        "html": ("report.html", page.render(run, found, sections, figures, built, live)),
+        "report": ("report.md", document.compose(shown, found, sections)),
+        "html": ("report.html", page.render(shown, found, sections, figures, built, live)),
     }
     paths = {"figure": run.folder / figure.PROGRESS}
     for key, (name, content) in contents.items():

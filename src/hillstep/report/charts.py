@@ -85,16 +85,13 @@ def periodic_table(figure: Figure, found: Findings) -> None:
     figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0.4, 18.6), ylim=(9.95, 0.4))
     axes.set_axis_off()
-    weak = {segment.name.removesuffix(" compounds") for segment in found.weak}
     places, colours = [], []
     for number, element in enumerate(found.elements, start=1):
         (x, y), coloured = place(number), element.rows >= LEAST_ROWS
         places.append((x, y))
         colours.append(_shade(element.error / found.error) if coloured else to_rgba(FAINT, 0.45))
         symbol = {"size": 8.5, "color": INK if element.rows else GREY, "weight": "bold" if coloured else "normal"}
-        axes.text(
-            x, y + (-0.02 if coloured else 0.12), element.name + "*" * (element.name in weak), symbol, ha="center"
-        )
+        axes.text(x, y + (-0.02 if coloured else 0.12), element.name, symbol, ha="center")
         if coloured:
             axes.text(x, y + 0.3, _short(element.error), size=6, ha="center")
     _cells(axes, places, colours)
@@ -103,7 +100,9 @@ def periodic_table(figure: Figure, found: Findings) -> None:
     _cells(axes, keys, [_shade(ratio) for ratio in ratios.values()], (0.62, 0.17))
     for (x, y), text in zip(keys, ratios, strict=True):
         axes.text(x, y + 0.55, text, ha="center", size=7)
-    axes.text(7.5, 1.5, f"Mean {found.loss}, against {findings.figure(found.error)} for all rows", ha="center")
+    key = f"Mean {found.loss} in {one_line(found.target, 40)}"
+    key += f"\nColour: as a multiple of the {findings.figure(found.error)} of all rows"
+    axes.text(7.5, 1.6, key, ha="center", linespacing=1.5)
 
 
 def place(number: int) -> tuple[float, float]:

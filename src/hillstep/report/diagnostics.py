@@ -22,12 +22,15 @@ def errors(state: State, evidence: Evidence, figures: Collection[str]) -> Iterat
         yield pictures(
             {"elements.svg": "The error of each element, on a periodic table"},
             f"The mean {plain(found.loss)} of the training rows that hold each element, out of fold. An element in "
-            "fewer than 5 rows has no value. With few rows a colour can be chance: a star marks those that are named "
-            "below as worse beyond noise.",
+            "fewer than 5 rows has no value. With few rows a colour can be chance: the next section has the families "
+            "that are worse beyond noise.",
         )
     yield "### Where it is predicted worst"
     if found.weak:
-        yield f"These training rows are predicted worse than all rows ({figure(found.error)}) beyond noise."
+        yield plain(
+            f"These training rows are predicted worse beyond noise than all rows, whose mean {found.loss} in "
+            f"{found.target} is {figure(found.error)}."
+        )
         rows = [
             (each.name, f"{each.rows:,}", figure(each.error), f"{each.error / found.error:.1f}×", _bias(each.bias))
             for each in found.weak
@@ -36,15 +39,17 @@ def errors(state: State, evidence: Evidence, figures: Collection[str]) -> Iterat
         yield table(header, [row[: len(header)] for row in rows], right=[1, 2, 3])
     else:
         yield "No part of the training data is predicted worse than the rest beyond noise."
-    yield _cases("Worst single rows", found.worst, found)
     if found.suspects:
-        yield "### Labels that look wrong"
+        yield "The next table leaves out the labels to check, which follow it and may be missed by more."
+    yield _cases("Worst other rows" if found.suspects else "Worst single rows", found.worst, found, evidence.demo)
+    if found.suspects:
+        yield "### Labels to check"
         yield (
             "The model and the most similar training rows agree with each other, and not with these labels. Check "
             "them against their source: some may be right, and show what the features miss. hillstep changes none."
             + (f" These are the clearest {SUSPECTS}; `hillstep show best` has more." * bool(found.suspects[SUSPECTS:]))
         )
-        yield _cases("Row", found.suspects[:SUSPECTS], found)
+        yield _cases("Row", found.suspects[:SUSPECTS], found, evidence.demo)
 
 
 def _parity(state: State, evidence: Evidence, figures: Collection[str]) -> Iterator[str]:
@@ -75,10 +80,10 @@ def _bias(bias: float | None) -> str:
     return f"too {'high' if bias > 0 else 'low'}, by {figure(abs(bias))}" if bias else ""
 
 
-def _cases(heading: str, cases: Sequence[Case], found: Findings) -> str:
-    classes = found.parity and found.parity.classes
-    rows = [(each.row, each.line, each.label, each.predicted) for each in cases]
-    return table([heading, "Line", found.target, "Predicted"], rows, right=[1] if classes else [1, 2, 3])
+def _cases(heading: str, cases: Sequence[Case], found: Findings, demo: bool) -> str:
+    line, classes = [] if demo else ["Line"], found.parity and found.parity.classes
+    rows = [(each.row, *(each.line for _ in line), each.label, each.predicted) for each in cases]
+    return table([heading, *line, found.target, "Predicted"], rows, right=range(1, 1 + len(line) if classes else 4))
 
 
 def features(evidence: Evidence, figures: Collection[str]) -> Iterator[str]:

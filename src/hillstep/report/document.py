@@ -11,7 +11,7 @@ from hillstep.loop.state import State
 from hillstep.report import checks, diagnostics, guards, lineage, methods, results, trials, wording
 from hillstep.report.evidence import Evidence
 from hillstep.report.markup import bullets, plain, quote, sentence, table
-from hillstep.text import count, number, one_line
+from hillstep.text import count, one_line
 
 TRIALS = "Every trial"
 
@@ -47,25 +47,32 @@ def compose(run: Run, evidence: Evidence, texts: Mapping[str, str]) -> str:
 
 
 def _summary(state: State, evidence: Evidence) -> Iterator[str]:
-    goal, best = state.goal, state.best
+    goal, best, number = state.goal, state.best, evidence.number
     points = []
     if best:
         baseline, validation = state.keeps[0], best.verdict.validation
         lead = "The best idea is" if best is not baseline else "No idea has beaten the baseline,"
-        yield f"**{plain(f'{lead} {wording.named(best)}.')}**"
+        yield f"**{plain(f'{lead} {wording.named(best)}.')}** {plain(evidence.units)}".rstrip()
+        if origin := evidence.origin:
+            points.append(("Baseline", f"It is {origin.name}. {origin.search}"))
         score = f"{goal.score} {number(best.score)} with {best.verdict.size} {goal.size}"
         if best is not baseline:
             score += f", {wording.compared(goal, best.score, baseline.score)} than the baseline's "
             score += f"{number(baseline.score)} with {baseline.verdict.size}"
         points.append(("Score", f"{score}. The search selected on this score, so it is optimistic"))
         if goal.validation and validation is not None:
-            against = [f"{wording.compared(goal, validation, s)} than “{n}”" for n, s in evidence.references.items()]
-            points.append(("Validation", ", ".join([f"{goal.validation} {number(validation)}", *against])))
+            rivals = {"the baseline": None if best is baseline else baseline.verdict.validation}
+            if references := evidence.references:  # the table has the weaker ones
+                strongest = max(references, key=lambda name: goal.advantage(references[name], 0))
+                rivals[f"the strongest reference, “{strongest}”"] = references[strongest]
+            against = [f"{wording.compared(goal, validation, s)} than {n}" for n, s in rivals.items() if s is not None]
+            text = ", ".join(filter(None, [f"{goal.validation} {number(validation)}", " and ".join(against)]))
+            points.append(("Validation", text))
     else:
         yield f"**There is no result: {'every trial crashed' if state.trials else 'no trial has finished'}.**"
         if state.trials:
             points.append(("Last crash", state.trials[-1].verdict.reason))
-    tests = "; ".join(_tested(goal.test, test) for test in state.tests)
+    tests = " ".join(_tested(state, test, evidence) for test in state.tests)
     points += [("Test", tests or "None: the run has not opened a test split"), ("Search", _tally(state, evidence))]
     if flagged := [f"“{check.claim}” ({check.outcome})" for check in evidence.checks if check.outcome != checks.PASSED]:
         points.append(("Integrity", f"These checks did not pass: {', '.join(flagged)}"))
@@ -77,11 +84,21 @@ def _summary(state: State, evidence: Evidence) -> Iterator[str]:
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
 
 
-def _tested(metric: str, test: Tested) -> str:
-    text = f"{metric} {number(test.score)} for trial {test.trial}"
-    if final := results.estimates(test).get("final"):
-        text += f", and {number(final.score)} with the final model (95% interval {wording.span(final.low, final.high)})"
-    return text
+def _tested(state: State, test: Tested, evidence: Evidence) -> str:
+    def result(model: str, score: float) -> str:
+        text = evidence.number(score)
+        if each := estimates.get(model):
+            text += f" (95% interval {wording.span(each.low, each.high)})"
+            if gain := results.gain(state.goal, each):
+                text += f", a gain over the baseline of {gain[0]} ({gain[1]})"
+        return text
+
+    estimates = results.estimates(test)
+    text = f"Trial {test.trial} has {state.goal.test} {result('search', test.score)}"
+    if final := estimates.get("final"):
+        text = f"With the search model, {text[0].lower()}{text[1:]}. With the final model it has "
+        text += result("final", final.score)
+    return f"{text}."
 
 
 def _tally(state: State, evidence: Evidence) -> str:
@@ -95,11 +112,13 @@ def _tally(state: State, evidence: Evidence) -> str:
 def _introduction(state: State, evidence: Evidence) -> Iterator[str]:
     goal = state.goal
     yield plain(evidence.description)
-    yield plain(
-        f"A researcher proposed ideas, each with a hypothesis, in search of a {'lower' if goal.minimize else 'higher'} "
-        f"{goal.score}. hillstep committed each idea, scored it, and kept or discarded it by a fixed rule."
-    )
-    yield from evidence.narrative.blocks("Introduction")
+    yield from evidence.narrative.blocks("Introduction") or [
+        plain(
+            f"A researcher proposed ideas, each with a hypothesis, in search of a "
+            f"{'lower' if goal.minimize else 'higher'} {goal.score}. hillstep committed each idea, scored it, and "
+            "kept or discarded it by a fixed rule."
+        )
+    ]
 
 
 def _data(state: State) -> Iterator[str]:
@@ -121,13 +140,14 @@ def _agents(state: State) -> Iterator[str]:
 
 
 def _conclusion(state: State, evidence: Evidence) -> Iterator[str]:
+    yield from (narrative := evidence.narrative.blocks("Conclusion"))
     if best := state.best:
+        yield "### The best idea" if narrative else ""
         yield plain(f"The run's result is {wording.named(best)}, at commit {best.idea.commit[:12]}. Its hypothesis:")
         yield quote(trials.hypothesis(best, evidence))
         if earlier := lineage.ancestry(state)[1:]:
             yield f"It builds on {wording.trials(earlier)}. A keep shows that a change helped, and not why."
         yield f"`hillstep show {best.number}` prints the idea, with its verdict and its change."
-    yield from evidence.narrative.blocks("Conclusion")
 
 
 def _integrity(evidence: Evidence) -> Iterator[str]:
@@ -141,8 +161,7 @@ def _provenance(run: Run) -> Iterator[str]:
     if state.upgrades:
         harnesses = {"Versions at the start": state.started.harness, "After the last upgrade": state.harness}
     for label, harness in harnesses.items():
-        versions = ", ".join(f"{name} {version}" for name, version in harness.versions.items())
-        yield plain(f"{label}: {versions}; hillstep's code {harness.code[:12]}.")
+        yield plain(f"{label}: {methods.versions(state, harness)}; hillstep's code {harness.code[:12]}.")
     fingerprints = [*state.started.inputs.items(), *dict.fromkeys(("The test split", t.split) for t in state.tests)]
     if fingerprints:
         yield table(["Input", "Fingerprint"], fingerprints)

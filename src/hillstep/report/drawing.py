@@ -9,7 +9,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from hillstep.loop.state import State, Trial
 from hillstep.report import lineage
@@ -20,6 +20,7 @@ from hillstep.text import count, one_line
 WIDTH = 7.2  # inches: two columns of a journal
 NAMED_ROWS = 24  # a longer lineage is drawn without titles
 CROWD = 1500  # more marks than this are stored as one picture, even in a vector format
+LOGARITHMIC = 10  # a climb by this factor gets a logarithmic axis
 PAPER, INK, GREY, RULE, FAINT, BLUE, ORANGE, RED, GREEN, PURPLE = COLOURS.values()
 # Shapes differ as well as colours, for print in grey.
 MARKS: dict[str, dict[str, Any]] = {
@@ -31,7 +32,7 @@ MARKS: dict[str, dict[str, Any]] = {
 }
 
 
-def progress(figure: Figure, state: State, name: str) -> None:
+def progress(figure: Figure, state: State, name: str, target: str = "") -> None:
     rows = lineage.rows(state)
     height = 0.35 + 0.17 * max(len(rows), 2) if len(rows) <= NAMED_ROWS else 2.2
     figure.set_size_inches(WIDTH, 4.1 + height)
@@ -40,7 +41,7 @@ def progress(figure: Figure, state: State, name: str) -> None:
     margin = max(0.4, last * 0.02)
     below.set(xlim=(1 - margin, last + margin), xlabel="Trial", yticks=[])
     below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    above.set_ylabel(_score_label(state))
+    above.set_ylabel(_score_label(state, target))
     tally = f"{count(len(state.trials), 'trial')}, {len(state.keeps):,} kept"
     outcome = f"; best {state.best.score:.4g} at trial {state.best.number}" if state.best else ""
     above.set_title(f"a   {one_line(name, 40)}: {tally}{outcome}", pad=14)
@@ -54,9 +55,10 @@ def progress(figure: Figure, state: State, name: str) -> None:
             key.set(markersize=max(key.get_markersize(), 3.6), markeredgewidth=key.get_markeredgewidth() and 0.7)
 
 
-def sizes(figure: Figure, state: State) -> None:
+def sizes(figure: Figure, state: State, target: str) -> None:
     figure.set_size_inches(WIDTH / 2, 3.1)
-    axes, (low, high) = figure.subplots(), score_range(state)
+    axes = figure.subplots()
+    low, high = _score_axis(axes, state)
     shown = [t for t in state.trials if t.verdict.score is not None and t.verdict.size and low <= t.score <= high]
     for kind in MARKS:
         _dots(axes, [(t.verdict.size or 0, t.score) for t in shown if _kind(t) == kind], kind, len(state.trials))
@@ -69,14 +71,25 @@ def sizes(figure: Figure, state: State) -> None:
     for trial in {t.number: t for t in (*keeps[:1], *keeps[-1:], *(keeps if len(keeps) <= 4 else []))}.values():
         place = trial.verdict.size or 0, trial.score
         axes.annotate(str(trial.number), place, xytext=(4, 4), textcoords="offset points", size=7, zorder=7)
-    axes.set(ylim=(low, high), xlabel=one_line(state.goal.size, 40), ylabel=_score_label(state))
+    axes.set(xlabel=one_line(state.goal.size, 40), ylabel=_score_label(state, target))
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     axes.grid(axis="y")
     figure.legend(loc="outside lower center", ncols=2)
 
 
-def _score_label(state: State) -> str:
-    return f"{one_line(state.goal.score, 30)} ({'lower' if state.goal.minimize else 'higher'} is better)"
+def _score_label(state: State, target: str) -> str:
+    label = f"{one_line(state.goal.score, 30)} ({'lower' if state.goal.minimize else 'higher'} is better)"
+    return f"{label}\n{one_line(target, 40)}" if target else label
+
+
+def _score_axis(axes: Axes, state: State) -> tuple[float, float]:
+    low, high, logarithmic = score_range(state)
+    if logarithmic:
+        axes.set_yscale("log")
+        axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+        axes.yaxis.set_minor_locator(NullLocator())
+        axes.yaxis.set_major_formatter("{x:g}")
+    return axes.set_ylim(low, high)
 
 
 def curves(figure: Figure, exhibit: Exhibit) -> None:
@@ -89,8 +102,8 @@ def curves(figure: Figure, exhibit: Exhibit) -> None:
     axes.legend(lines, [one_line(name, 60) for name in exhibit.curves], loc="upper right")
 
 
-def score_range(state: State) -> tuple[float, float]:
-    """The scores that the axis covers: the climb, and those other trials that would not flatten it."""
+def score_range(state: State) -> tuple[float, float, bool]:
+    """The axis's ends, and whether it is logarithmic. It covers the climb, and the trials that would not flatten it."""
 
     def marks(keeps: Sequence[Trial]) -> list[float]:
         return [value for t in keeps for value in (t.score, t.verdict.validation) if value is not None]
@@ -103,12 +116,17 @@ def score_range(state: State) -> tuple[float, float]:
         keeps = keeps[1:]
     climb = marks(keeps) + [test.score for test in state.tests]
     scores = [trial.verdict.score for trial in state.trials if trial.verdict.score is not None]
+    a_share = not state.goal.minimize and max(climb) <= 1  # such as an accuracy
+    if 0 < LOGARITHMIC * min(climb) <= max(climb) and not a_share:
+        shown = climb + [score for score in scores if min(climb) / 2 <= score <= max(climb) * 2]
+        margin = (max(shown) / min(shown)) ** 0.07
+        return min(shown) / margin, max(shown) * margin, True
     best = keeps[-1].score
     usual = 3 * median([abs(score - best) for score in scores if score != best] or [0])
     reach = max(0.4 * span(climb), min(usual, 0.1 * abs(best) or usual))
     shown = climb + [score for score in scores if min(climb) - reach <= score <= max(climb) + reach]
     margin = 0.07 * span(shown) or 0.05 * abs(best) or 1.0
-    return min(shown) - margin, max(shown) + margin
+    return min(shown) - margin, max(shown) + margin, False
 
 
 def _kind(trial: Trial) -> str:
@@ -132,8 +150,7 @@ def _dots(axes: Axes, points: Sequence[tuple[float, float]], kind: str, crowd: i
 def _scores(axes: Axes, state: State) -> None:
     crowd, edge = len(state.trials), axes.get_xaxis_transform()  # x in trials, y as a share of the height
     if state.keeps:
-        low, high = score_range(state)
-        axes.set_ylim(low, high)
+        low, high = _score_axis(axes, state)
         axes.grid(axis="y")
         _climb(axes, state)
         for kind in MARKS:
@@ -162,7 +179,8 @@ def _climb(axes: Axes, state: State) -> None:
         style["ms"] = 5 if len(state.trials) <= 100 else 3.5
         axes.plot(*zip(*audits, strict=True), "D:", label="validation audit", **style)
     if tests := [(test.trial, test.score) for test in state.tests]:
-        axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec=PAPER, mew=0.4, zorder=6, label="test")
+        label = "test, search model" if state.tests[-1].estimates else "test"
+        axes.plot(*zip(*tests, strict=True), "*", color=GREEN, ms=10, mec=PAPER, mew=0.4, zorder=6, label=label)
 
 
 def _lineage(axes: Axes, state: State, rows: dict[int, int]) -> None:

@@ -11,7 +11,8 @@ from hillstep import files
 from hillstep.errors import Crash, UserError
 from hillstep.loop import findings
 from hillstep.loop.run import Run
-from hillstep.report import changes, checks, narrative, predictions
+from hillstep.loop.state import Trial
+from hillstep.report import changes, checks, narrative, origin, predictions, wording
 from hillstep.tasks import Exhibit
 from hillstep.tasks.findings import Findings
 from hillstep.text import one_line
@@ -32,6 +33,27 @@ class Evidence:
     narrative: narrative.Narrative
     ending: str  # why the search stopped, or that it has not
     gaps: list[str]  # what the report lacks, and why
+    origin: origin.Origin | None
+    target: str  # whose units the scores have, if they have any
+    demo: bool  # the data is in no file of the user's
+    digits: int
+
+    def number(self, score: float | None) -> str:
+        return "" if score is None else wording.figure(score, self.digits)
+
+    def score(self, trial: Trial) -> str:
+        return "≈ " * trial.verdict.estimated + self.number(trial.verdict.score)
+
+    @property
+    def units(self) -> str:
+        return self.target and f"Errors are in the units of the target, {self.target}."
+
+
+def target(run: Run) -> str:
+    """The target's name, if the run's score is an error in its units."""
+    best, is_error = run.state.best, run.state.goal.score.endswith(("_mae", "_rmse"))
+    found = findings.read(run, best)[0] if best and is_error else None
+    return one_line(found.target, 200) if found else ""
 
 
 def gather(run: Run, quick: bool) -> Evidence:
@@ -57,8 +79,9 @@ def gather(run: Run, quick: bool) -> Evidence:
     best, failure = findings.read(run, state.best) if state.best else (None, "")
     if failure:
         gaps.append(f"The best idea's errors and importances could not be had: {failure}")
+    fingerprinted = bool(state.started.inputs) or data.outcome != checks.PASSED  # or else nothing was checked
     return Evidence(
-        checks=[data, *checks.others(run)],
+        checks=[data] * fingerprinted + checks.others(run),
         description=_description(run),
         changes=attempt("The hypotheses and diffs in the trials' commits", changes.read, {}),
         findings={t.number: found for t in changes.chosen(state) if (found := findings.read(run, t)[0])},
@@ -69,6 +92,10 @@ def gather(run: Run, quick: bool) -> Evidence:
         narrative=narrative.read(run),
         ending=attempt("The stop decision", _ending, "Whether a stop rule has been met is unknown"),
         gaps=gaps,
+        origin=origin.find(run),
+        target=target(run),
+        demo=data.outcome == checks.PASSED and run.task.demo,
+        digits=wording.digits(state),
     )
 
 

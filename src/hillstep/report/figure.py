@@ -10,7 +10,8 @@ from typing import Any
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.loop.run import Run
-from hillstep.report.evidence import Evidence
+from hillstep.report import origin
+from hillstep.report.evidence import Evidence, target
 
 PROGRESS = "progress.png"
 FORMATS = ("png", "pdf", "svg")
@@ -56,7 +57,8 @@ def save(run: Run, output: Path | None = None) -> Path:
         raise UserError(f"--output must name a .png, .pdf or .svg file, which {path} is not.")
     from hillstep.report import drawing
 
-    files.write(path, _image(kind, drawing.progress, run.state, run.name))
+    state = origin.retitled(run, origin.find(run)).state
+    files.write(path, _image(kind, drawing.progress, state, run.name, target(run)))
     return path
 
 
@@ -65,9 +67,9 @@ def for_report(run: Run, evidence: Evidence) -> dict[str, str]:
     from hillstep.report import charts, drawing
 
     state, best, test = run.state, evidence.best, evidence.test
-    plans: dict[str, tuple[Any, ...]] = {"progress.svg": (drawing.progress, state, run.name)}
+    plans: dict[str, tuple[Any, ...]] = {"progress.svg": (drawing.progress, state, run.name, evidence.target)}
     if state.best and len({trial.verdict.size for trial in state.trials if trial.verdict.score is not None}) > 1:
-        plans["size.svg"] = (drawing.sizes, state)
+        plans["size.svg"] = (drawing.sizes, state, evidence.target)
     if best and best.parity:
         plans["parity.svg"] = (charts.parity, best.parity, best.target, "Training rows, out of fold")
     if test:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from hillstep.loop import verdict
+from hillstep.loop.events import Harness
 from hillstep.loop.run import Run
 from hillstep.loop.state import State
 from hillstep.report import wording
@@ -12,11 +13,18 @@ from hillstep.report.markup import bullets, plain, sentence
 from hillstep.text import count, one_line
 
 FINGERPRINTS = 6  # the rest are left to the table under Provenance
+# A run records the version of every library that any task needs. These play no part in this task's scores.
+_UNUSED = {
+    "hillstep.tasks.command.Command": ("numpy", "scikit-learn", "pymatgen", "matminer", "torch", "tokenizers"),
+    "hillstep.tasks.gpt.GPT": ("scikit-learn", "pymatgen", "matminer"),
+    "hillstep.tasks.descriptors.Descriptors": ("torch", "tokenizers"),
+    "hillstep.tasks.tabular.Tabular": ("pymatgen", "matminer", "torch", "tokenizers"),
+}
 
 
 def blocks(run: Run, evidence: Evidence) -> Iterator[str]:
     state = run.state
-    sentences = [*_search(state), _rule(run), *_test(state), *_hardware(state), *_software(state)]
+    sentences = [*_search(state, evidence), _rule(run), *_test(state), *_hardware(state), *_software(state)]
     yield " ".join(map(plain, sentences))
     points = [("Stopping", evidence.ending)]
     if trials := state.trials:
@@ -30,10 +38,17 @@ def blocks(run: Run, evidence: Evidence) -> Iterator[str]:
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
 
 
-def _search(state: State) -> Iterator[str]:
+def versions(state: State, harness: Harness) -> str:
+    unused = _UNUSED.get(state.setup.config["task"]["_target_"], ())
+    return ", ".join(f"{name} {version}" for name, version in harness.versions.items() if name not in unused)
+
+
+def _search(state: State, evidence: Evidence) -> Iterator[str]:
     """Tasks word their own facts. Those under the usual labels are taken in."""
     tried, facts = f"{count(len(state.trials), 'idea')} and kept {len(state.keeps):,}", state.started.facts
     yield f"A search with hillstep scored {tried}, the baseline included."
+    if origin := evidence.origin:
+        yield f"The baseline is {origin.name}, where its title is “{origin.title}”. {origin.search}"
     leads = {"Data": "Data:", "Splits": "The splits hold", "Model": "The model is", "Score": "Ideas are scored by"}
     for label, lead in leads.items():
         if label in facts:
@@ -82,9 +97,8 @@ def _hardware(state: State) -> Iterator[str]:
 
 
 def _software(state: State) -> Iterator[str]:
-    versions = ", ".join(f"{name} {version}" for name, version in state.harness.versions.items())
     upgraded = f", after {count(len(state.upgrades), 'upgrade')} during the run" if state.upgrades else ""
-    yield f"The software was {versions} (hillstep's code {state.harness.code[:12]}{upgraded})."
+    yield f"The software was {versions(state, state.harness)} (hillstep's code {state.harness.code[:12]}{upgraded})."
     inputs = [f"{name} {fingerprint[:12]}" for name, fingerprint in state.started.inputs.items()]
     tested = [f"the test split {split[:12]}" for split in dict.fromkeys(test.split for test in state.tests)]
     more = [f"{len(inputs) - FINGERPRINTS:,} more under Provenance"] if inputs[FINGERPRINTS:] else []

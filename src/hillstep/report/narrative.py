@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from hillstep.loop.run import Run
-from hillstep.report.markup import quote
+from hillstep.report.markup import paragraphs, plain
 from hillstep.text import count
 
 FILE = "narrative.md"
@@ -18,11 +18,11 @@ class Narrative:
     since: str = ""  # what the run has done since the narrative was saved
 
     def blocks(self, section: str) -> list[str]:
-        """A section as Markdown, marked as the agent's; nothing if there is none."""
-        if not (text := quote(self.sections.get(section, ""))):
+        """A section as Markdown, marked as the agent's; nothing if there is none. A heading must follow it."""
+        if not (text := paragraphs(self.sections.get(section, ""))):
             return []
         stale = f" It was written before {self.since}, so it may be out of date." if self.since else ""
-        return [f"> *Narrative written by the agent, and not checked by hillstep.{stale}*\n>\n{text}"]
+        return [f"*Written by the agent, and not checked by hillstep.{stale}*", *(plain(p, len(p)) for p in text)]
 
 
 def read(run: Run) -> Narrative:

@@ -42,6 +42,7 @@ def render(
     facts = {"built": f"{built:.3f}", "folder": pulse.FOLDER, "beat": pulse.BEAT, "stale": pulse.STALE} if live else {}
     data = "".join(f' data-{name}="{value}"' for name, value in facts.items())
     badge = ', while the run was going on <span id="live" hidden>Live</span>' * live
+    units = evidence.units and f"<p><small>{escape(evidence.units)}</small></p>\n"
     title = escape(document.title(run))
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
@@ -50,7 +51,7 @@ def render(
         f"<title>{title}</title>\n<style>{_asset('page.css')}</style>\n</head>\n<body>\n"
         f'<header id="top">\n<p class="built">hillstep · {wording.date(built)} UTC{badge}</p>\n<h1>{title}</h1>\n'
         f'<p class="lead">{escape(one_line(evidence.description, 400))}</p>\n'
-        f"<dl>{''.join(_tile(*tile) for tile in _headline(run.state))}</dl>\n</header>\n"
+        f"<dl>{''.join(_tile(*tile) for tile in _headline(run.state, evidence))}</dl>\n{units}</header>\n"
         f"<nav>{links}</nav>\n<main>\n{main}</main>\n<script{data}>{code}</script>\n</body>\n</html>\n"
     )
 
@@ -82,23 +83,27 @@ def _picture(svg: str, alt: str) -> str:
     return f'<div class="{"wide" if wide else "half"}" role="img" aria-label="{alt}">{figure.themed(svg)}</div>'
 
 
-def _headline(state: State) -> Iterator[tuple[str, float | str, str]]:
+def _headline(state: State, evidence: Evidence) -> Iterator[tuple[str, str, str]]:
     """A label, a figure and a remark for each tile, the most trustworthy score first."""
-    goal, best = state.goal, state.best
-    for test in state.tests[-1:]:
-        if final := results.estimates(test).get("final"):
-            yield goal.test, final.score, f"final model; 95% interval {wording.span(final.low, final.high)}"
-        else:
-            yield goal.test, test.score, f"trial {test.trial}, on the test split"
-    if best and goal.validation and best.verdict.validation is not None:
-        yield goal.validation, best.verdict.validation, f"trial {best.number}, on validation"
+    goal, best, number = state.goal, state.best, evidence.number
+    tested = results.estimates(state.tests[-1]) if state.tests else {}
+    model = ", search model" * ("final" in tested)
+    for name in ("final", "search"):
+        if each := tested.get(name):
+            interval = f"trial {state.tests[-1].trial}; 95% interval {wording.span(each.low, each.high)}"
+            yield f"{goal.test}, {name} model", number(each.score), interval
+    if state.tests and "search" not in tested:
+        yield goal.test + model, number(state.tests[-1].score), f"trial {state.tests[-1].trial}, on the test split"
     if best:
-        gain = f"{wording.compared(goal, best.score, state.keeps[0].score)} than the baseline"
-        yield goal.score, best.score, gain if state.keeps[1:] else "the baseline"
+        baseline = state.keeps[0]
+        scores = [(goal.validation, best.verdict.validation, baseline.verdict.validation)]
+        for label, ours, theirs in [*scores, (goal.score, best.score, baseline.score)]:
+            if label and ours is not None:
+                gain = "" if theirs is None else f"{wording.compared(goal, ours, theirs)} than the baseline"
+                yield label + model, number(ours), "the baseline" if best is baseline else gain
     crashes = sum(trial.verdict.status == "crash" for trial in state.trials)
     yield "trials", f"{len(state.trials):,}", f"{len(state.keeps):,} kept, {crashes:,} crashed"
 
 
-def _tile(label: str, value: float | str, remark: str) -> str:
-    shown = value if isinstance(value, str) else wording.figure(value, 4)
-    return f"<div><dt>{escape(one_line(label, 60))}</dt><dd><b>{shown}</b>{escape(remark)}</dd></div>"
+def _tile(label: str, value: str, remark: str) -> str:
+    return f"<div><dt>{escape(one_line(label, 60))}</dt><dd><b>{value}</b>{escape(remark)}</dd></div>"

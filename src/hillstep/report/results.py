@@ -7,27 +7,44 @@ from hillstep.loop.state import State, Trial
 from hillstep.report import candidates, wording
 from hillstep.report.evidence import Evidence
 from hillstep.report.markup import bullets, pictures, plain, sentence, table, verbatim
-from hillstep.tasks import Estimate
-from hillstep.text import count, number
+from hillstep.tasks import Estimate, Goal
+from hillstep.text import count
 
+# For each of a test's estimates: whether it is of the baseline, and its model.
 MODELS = {
-    "baseline": "The baseline, with the search model",
-    "search": "Trial {trial}, with the search model",
-    "final": "Trial {trial}, with the final model",
+    "baseline": (True, "search"),
+    "search": (False, "search"),
+    "baseline_final": (True, "final"),
+    "final": (False, "final"),
 }
 
 
 def estimates(test: Tested) -> dict[str, Estimate]:
-    return {each["model"]: Estimate(**each) for each in test.estimates}
+    """By model. A difference that is left is from the baseline under the same model."""
+    found = {}
+    for each in map(dict, test.estimates):
+        if not each.pop("against", None) and each["model"] == "final":
+            each["difference"] = None  # an older journal's is from the search model, which mixes idea and model
+        found[each["model"]] = Estimate(**each)
+    return found
+
+
+def gain(goal: Goal, each: Estimate) -> tuple[str, str] | None:
+    """What the idea gained over the baseline under the same model, and its interval. Above zero is better."""
+    if each.difference is None or each.difference_low is None or each.difference_high is None:
+        return None
+    ends = sorted(goal.advantage(end, 0) for end in (each.difference_low, each.difference_high))
+    return wording.figure(goal.advantage(each.difference, 0)), wording.span(*ends)
 
 
 def blocks(state: State, evidence: Evidence, figures: Collection[str]) -> Iterator[str]:
     yield from evidence.narrative.blocks("Results")
+    yield "### Progress"
     yield pictures({"progress.svg": "Each trial's score, and the lineage of ideas"}, _caption(state))
-    yield from _test(state)
+    yield from _test(state, evidence)
     if state.best:
-        yield from _references(state, state.best, evidence.references)
-        yield from _keeps(state)
+        yield from _references(state, state.best, evidence)
+        yield from _keeps(state, evidence)
     if "size.svg" in figures:
         yield "### Score against size"
         yield pictures(
@@ -37,7 +54,7 @@ def blocks(state: State, evidence: Evidence, figures: Collection[str]) -> Iterat
             + " Trials with far worse scores are left out.",
         )
     if state.keeps[1:]:
-        yield from _candidates(state)
+        yield from _candidates(state, evidence)
     for name, exhibit in evidence.exhibits.items():
         yield f"### {plain(exhibit.title)}"
         if name in figures:
@@ -60,8 +77,8 @@ def _caption(state: State) -> str:
     return caption + "**b**, The lineage: each row is an idea, with the trials that were written from it."
 
 
-def _scoreboard(state: State, last: str, rows: list[tuple[Trial, str]]) -> str:
-    goal = state.goal
+def _scoreboard(state: State, evidence: Evidence, last: str, rows: list[tuple[Trial, str]]) -> str:
+    goal, number = state.goal, evidence.number
     audit = [goal.validation] if goal.validation else []
     header = ["Trial", "Idea", goal.score, *audit, goal.size, last]
     cells = [
@@ -71,9 +88,9 @@ def _scoreboard(state: State, last: str, rows: list[tuple[Trial, str]]) -> str:
     return table(header, cells, right=[0, *range(2, len(header) - 1)])
 
 
-def _keeps(state: State) -> Iterator[str]:
+def _keeps(state: State, evidence: Evidence) -> Iterator[str]:
     yield "### What was kept"
-    yield _scoreboard(state, "Verdict", [(trial, trial.verdict.reason) for trial in state.keeps])
+    yield _scoreboard(state, evidence, "Verdict", [(trial, trial.verdict.reason) for trial in state.keeps])
     if any(trial.verdict.uncertainty for trial in state.keeps):
         yield (
             "A verdict gives the gain ± one standard error over the repeats that decided it, "
@@ -81,7 +98,8 @@ def _keeps(state: State) -> Iterator[str]:
         )
 
 
-def _references(state: State, best: Trial, references: dict[str, float]) -> Iterator[str]:
+def _references(state: State, best: Trial, evidence: Evidence) -> Iterator[str]:
+    references, number = evidence.references, evidence.number
     goal, baseline, ours = state.goal, state.keeps[0], best.verdict.validation
     yield "### Comparison on the validation split"
     rows = list(references.items())
@@ -107,50 +125,61 @@ def _references(state: State, best: Trial, references: dict[str, float]) -> Iter
         )
 
 
-def _test(state: State) -> Iterator[str]:
+def _test(state: State, evidence: Evidence) -> Iterator[str]:
     yield "### Test result"
     if not state.tests:
         yield "There is no test result: this run has not opened a test split."
         return
     for test in state.tests:
-        yield from _opening(state, test)
-    yield "Openings of one test split are counted across the workspace's runs."
+        yield from _opening(state, test, evidence)
 
 
-def _opening(state: State, test: Tested) -> Iterator[str]:
-    metric, details = state.goal.test, dict(test.details)
+def _opening(state: State, test: Tested, evidence: Evidence) -> Iterator[str]:
+    metric, details, found = state.goal.test, dict(test.details), estimates(test)
     rows, fitted = details.pop("test_rows", None), details.pop("fitted_rows", None)
-    on = f", on {count(rows, 'row')}" if isinstance(rows, int) else ""
+    on = f" on {count(rows, 'test row')}" if isinstance(rows, int) else " on the test split"
     on += f", after fitting on {fitted:,}" if isinstance(fitted, int) else ""
-    named = wording.named(state.by_number[test.trial])
-    yield plain(f"Opening {test.opening} scored {named}{on}: {metric} {number(test.score)}.")
+    on += "" if found else f": {metric} {evidence.number(test.score)}"
+    times = "once" if test.opening == 2 else count(test.opening - 1, "time")
+    before = f" The workspace's runs had opened this split {times} before."
+    yield plain(f"hillstep scored {wording.named(state.by_number[test.trial])},{on}.{before * (test.opening > 1)}")
     cells = []
-    for each in estimates(test).values():
-        paired = ["", ""]
-        if each.difference is not None and each.difference_low is not None and each.difference_high is not None:
-            paired = [wording.figure(each.difference), wording.span(each.difference_low, each.difference_high)]
-        model = MODELS.get(each.model, each.model).replace("{trial}", str(test.trial))
-        cells.append([model, number(each.score), wording.span(each.low, each.high), *paired])
+    for name, (of_baseline, model) in MODELS.items():
+        if each := found.get(name):
+            idea = "The baseline" if of_baseline else f"Trial {test.trial}"
+            scores = evidence.number(each.score), wording.span(each.low, each.high)
+            cells.append([idea, model, *scores, *(gain(state.goal, each) or ("", ""))])
     if cells:
-        header = ["Model", metric, "95% interval"] + ["Less the baseline's", "95% interval"] * any(c[3] for c in cells)
-        yield table(header, [row[: len(header)] for row in cells], right=range(1, 5))
+        gained = any(row[4] for row in cells)
+        header = ["Idea", "Model", metric, "95% interval"] + ["What the idea gained", "95% interval"] * gained
+        yield table(header, [row[: len(header)] for row in cells], right=range(2, 6))
+        yield plain(
+            "The search model scored every trial. The final model is the one that predicts, and a gap between the "
+            "two is not the idea's doing. "
+            + "A gain is over the baseline with the same model on the same rows, and above zero is better. " * gained
+            + evidence.units
+        )
     points = []
     if final := details.pop("final_model", None):
         points.append(("Final model", str(final)))
     if isinstance(details.get("interval_coverage"), float):
         kind, share = "sets of classes" if "set_size" in details else "intervals", details.pop("interval_coverage")
         points.append(("Coverage", f"Its 90% {kind} held the label of {share:.1%} of the test rows"))
+    if note := details.pop("note", None):
+        points.append(("Note", str(note)))
+    if (confinement := details.pop("confinement", "landlock")) != "landlock":
+        points.append(("Confinement", f"The kernel did not confine the test ({confinement})"))
     details.pop(metric, None)
     if details:
-        others = (f"{key} {number(value) if isinstance(value, float) else value}" for key, value in details.items())
+        others = (f"{key} {evidence.number(v) if isinstance(v, float) else v}" for key, v in details.items())
         points.append(("Also measured", "; ".join(others) + ". Test scores are the search model's" * bool(cells)))
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
 
 
-def _candidates(state: State) -> Iterator[str]:
+def _candidates(state: State, evidence: Evidence) -> Iterator[str]:
     yield "### Candidates"
     yield (
         "These keeps trade the validation score against size. Choosing among them by that score makes it optimistic "
         "too. `hillstep show N` prints a trial, and `hillstep restore N` brings its files back."
     )
-    yield _scoreboard(state, "Offered as", candidates.choose(state))
+    yield _scoreboard(state, evidence, "Offered as", candidates.choose(state))

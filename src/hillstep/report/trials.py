@@ -5,12 +5,12 @@ from html import escape
 
 from hillstep.loop import findings
 from hillstep.loop.state import State, Trial
-from hillstep.report import changes, wording
+from hillstep.report import changes
 from hillstep.report.evidence import Evidence
 from hillstep.report.markup import bullets, paragraphs, plain, quote, sentence, table, verbatim
-from hillstep.text import number, one_line, printable
+from hillstep.text import one_line, printable
 
-LONG_RUN = 40  # trials, past which those that were not kept get one line each in Markdown
+LONG_RUN = 40  # trials, past which those that were not kept have only their line of the table in Markdown
 BRIEF_HYPOTHESIS = 240  # characters in such a line
 PAGEFUL = 100  # a longer list is folded into parts
 _ORIGIN = "Each hypothesis is quoted from the trial's own commit, which was made before the trial was scored."
@@ -27,32 +27,28 @@ def blocks(state: State, evidence: Evidence) -> Iterator[str]:
     if not trials:
         return
     long = len(trials) > LONG_RUN
-    yield f"{_ORIGIN} {_limits(state, evidence, '`hillstep show N`')}"
+    yield _table(state, trials, evidence, long)
+    yield f"{_ORIGIN} {_limits(state, evidence, '`hillstep show N`')} Only report.html has the diffs of discards."
     for trial in trials:
         if trial.kept or not long:
             yield f"### {plain(f'Trial {trial.number}: {trial.idea.title}')}"
             yield f"**{plain(trial.verdict.status.title())}:** {sentence(trial.verdict.reason)}"
-            yield plain(_facts(state, trial))
+            yield plain(_facts(state, trial, evidence))
             yield quote(hypothesis(trial, evidence))
             yield bullets(map(plain, _effects(trial, evidence)))
-            yield verbatim(diff, "diff") if (diff := _diff(trial, evidence)) else ""
-    if long and (others := [trial for trial in trials if not trial.kept]):
-        yield "### Trials that were not kept"
-        yield "Long texts are cut short here, and diffs are left to report.html."
-        rows = [
-            (
-                trial.number,
-                trial.idea.parent,
-                trial.idea.title,
-                one_line(hypothesis(trial, evidence), BRIEF_HYPOTHESIS),
-                wording.score(trial),
-                one_line(f"crash: {trial.verdict.reason}", 120)
-                if trial.verdict.score is None
-                else trial.verdict.ground,
-            )
-            for trial in others
-        ]
-        yield table(["Trial", "From", "Idea", "Hypothesis", state.goal.score, "Verdict"], rows, right=[0, 1, 4])
+            if trial.kept and (diff := _diff(trial, evidence)):
+                yield f"<details><summary>Diff</summary>\n\n{verbatim(diff, 'diff')}\n\n</details>"
+
+
+def _table(state: State, trials: list[Trial], evidence: Evidence, long: bool) -> str:
+    def row(trial: Trial) -> list[object]:
+        result, idea = trial.verdict, trial.idea
+        verdict = f"{result.status}: {one_line(result.reason, 120) if result.score is None else result.ground}"
+        why = [one_line(hypothesis(trial, evidence), BRIEF_HYPOTHESIS)] if long else []
+        return [trial.number, idea.parent, idea.title, evidence.score(trial), result.size, verdict, *why]
+
+    header = ["Trial", "From", "Idea", state.goal.score, state.goal.size, "Verdict", *["Hypothesis"] * long]
+    return table(header, map(row, trials), right=[0, 1, 3, 4])
 
 
 def html(state: State, evidence: Evidence) -> str:
@@ -77,10 +73,10 @@ def _part(trials: list[Trial], entries: list[str]) -> str:
 def _entry(state: State, trial: Trial, evidence: Evidence) -> str:
     status = escape(trial.verdict.status)
     word = "leak" if trial.verdict.ground == "leak" else trial.verdict.status  # whose score would mislead
-    cells = [str(trial.number), word, one_line(trial.idea.title), wording.score(trial)]
+    cells = [str(trial.number), word, one_line(trial.idea.title), evidence.score(trial)]
     body = [f"<p>{_text(trial.verdict.reason)}</p>"]
     if trial.number in evidence.changes:
-        body.append(f"<p><small>{_text(_facts(state, trial))}</small></p>")
+        body.append(f"<p><small>{_text(_facts(state, trial, evidence))}</small></p>")
     body.append(
         f"<blockquote>{''.join(f'<p>{escape(p)}</p>' for p in paragraphs(hypothesis(trial, evidence)))}</blockquote>"
     )
@@ -125,11 +121,11 @@ def _effects(trial: Trial, evidence: Evidence) -> list[str]:
     return findings.changes(found, 4) if found else []
 
 
-def _facts(state: State, trial: Trial) -> str:
-    goal, result = state.goal, trial.verdict
+def _facts(state: State, trial: Trial, evidence: Evidence) -> str:
+    goal, result, audit = state.goal, trial.verdict, evidence.number(trial.verdict.validation)
     facts = [
-        result.score is not None and f"{goal.score} {wording.score(trial)}",
-        goal.validation and result.validation is not None and f"{goal.validation} {number(result.validation)}",
+        result.score is not None and f"{goal.score} {evidence.score(trial)}",
+        goal.validation and audit and f"{goal.validation} {audit}",
         result.size is not None and f"{result.size} {goal.size}",
         trial.idea.parent and f"from trial {trial.idea.parent} ({trial.change})",
         result.against and result.against != trial.idea.parent and f"judged against trial {result.against}",

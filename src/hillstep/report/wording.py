@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import pairwise
 
 from hillstep.loop.findings import figure
-from hillstep.loop.state import Trial
+from hillstep.loop.state import State, Trial
 from hillstep.tasks import Goal
-from hillstep.text import number
 
 LISTED = 12
 
@@ -23,8 +23,10 @@ def named(trial: Trial) -> str:
     return f"trial {trial.number}, “{trial.idea.title}”"
 
 
-def score(trial: Trial) -> str:
-    return f"{'≈ ' * trial.verdict.estimated}{number(trial.verdict.score)}"
+def digits(state: State) -> int:
+    """How many significant digits a score gets: four, or as many as tell each keep from the next."""
+    steps = [(a.score, b.score) for a, b in pairwise(state.keeps) if a.score != b.score]
+    return next((n for n in range(4, 9) if all(figure(a, n) != figure(b, n) for a, b in steps)), 9)
 
 
 def compared(goal: Goal, ours: float, theirs: float) -> str:
@@ -32,7 +34,7 @@ def compared(goal: Goal, ours: float, theirs: float) -> str:
     advantage = goal.advantage(ours, theirs)
     if not advantage:
         return "no better"
-    amount = number(abs(advantage))
+    amount = figure(abs(advantage))
     if theirs:
         share = abs(advantage / theirs)
         amount = f"{share:.1%}" if share >= 0.001 else "under 0.1%"
