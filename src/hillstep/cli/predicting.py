@@ -40,8 +40,8 @@ def predict(args: Namespace) -> Output:
         _refuse_overwriting(output, selection, args.word)
     with closing(Scored(run, trial, note)) as scored:
         table = given.from_words(args.words, scored.predictor.form)
-        columns = scored.predictor.predict(table, scored.model, skip, SKIP)
-        model = scored.model().final.description
+        columns = scored.predictor.predict(table, scored.model, skip, SKIP if table.path.name else "Correct them.")
+        model, target = scored.model().final.description, scored.predictor.study.schema.target
     sheet, skipped = sheets.beside(table, columns), columns["unfamiliar"].count(None)
     if skipped:
         row = columns["unfamiliar"].index(None)
@@ -53,7 +53,8 @@ def predict(args: Namespace) -> Output:
         return Output(data | {"output": str(output.absolute())}, block(data | {"output": shown(output.absolute())}))
     if args.json:
         return Output(data | {"predictions": list(sheets.records(sheet))}, "")
-    note(f"run: {run.name}, trial {trial.number}")
+    promise = "90% intervals" if "predicted_low" in columns else "sets that hold the true class nine times in ten"
+    note(one_line(f"run: {run.name}, trial {trial.number}: {target}, with {promise}"))
     if not table.path.name:
         return Output(data, _aligned(sheet))
     sheets.write_csv(sheet, text := io.StringIO())

@@ -9,7 +9,7 @@ from hillstep.errors import UserError
 from hillstep.loop import beginning, holdout, iteration, ledger
 from hillstep.loop.run import Run
 from hillstep.loop.selection import select
-from hillstep.tasks import Estimate
+from hillstep.tasks import Compares, Estimate
 from hillstep.text import printable
 
 
@@ -18,6 +18,8 @@ def test(args: Namespace) -> Output:
         selection = select(args.root, args.overrides)
         iteration.recover(selection.existing(), note)
         run = beginning.verify(selection, args.accept_upgrade)
+        if not run.state.tests and isinstance(run.task, Compares):
+            note("Fitting the final models for the test. That takes much longer than a trial.")
         result = holdout.open_test(run, args.word, args.reopen, args.output)
     trial, tested = result.trial, result.tested
     about = {"run": run.name, "trial": trial.number, "title": trial.idea.title}
@@ -35,7 +37,7 @@ def _estimate(found: Estimate) -> str:
     if found.difference is None:
         return text
     interval = f"{found.difference_low:+.3g} to {found.difference_high:+.3g}"
-    return f"{text}; {found.difference:+.3g} from the baseline ({interval})"
+    return f"{text}; {found.difference:+.3g} from {found.against or 'baseline'} ({interval})"
 
 
 def plot(args: Namespace) -> Output:

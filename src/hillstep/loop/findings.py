@@ -55,6 +55,8 @@ def for_show(run: Run, trial: Trial) -> tuple[dict[str, Any] | None, str]:
     if against := trial.verdict.against:
         effects = changes(found, SHOWN) or ["No part of the data changed beyond noise."]
         lines += [f"- Against trial {against}. {effect}" for effect in effects]
+        if found.hardest:
+            lines.append(f"- {_line(f'The rows that trial {against} predicted worst', _moved(found.hardest), SHOWN)}")
     lines += _examination(found, SHOWN, SHOWN, lines=not run.task.demo)
     return {key: value for key, value in dataclasses.asdict(found).items() if key != "parity"}, "\n".join(lines)
 
@@ -69,11 +71,12 @@ def _basis(found: Findings) -> str:
 
 
 def changes(found: Findings, most: int) -> list[str]:
-    def change(each: Segment) -> str:
-        return f"{each.name} ({figure(each.before or 0)} → {figure(each.error)})"
-
     sides = {"Helped": found.helped, "Hurt": found.hurt}
-    return [_line(side, list(map(change, segments[:most])), most) for side, segments in sides.items() if segments]
+    return [_line(side, _moved(segments[:most]), most) for side, segments in sides.items() if segments]
+
+
+def _moved(segments: Sequence[Segment]) -> list[str]:
+    return [f"{each.name} ({figure(each.before or 0)} → {figure(each.error)})" for each in segments]
 
 
 def _examination(found: Findings, most: int, labels: int, lines: bool = False) -> list[str]:

@@ -55,13 +55,14 @@ class Bench:
 class Estimate:
     """One model's score on the test split. The intervals are 95%, from a bootstrap over its independent units."""
 
-    model: str  # "baseline" (the first idea with the search model), "search" or "final" (the tested idea with each)
+    model: str  # the tested idea's "search" or "final" model; the first idea's are "baseline" and "baseline_final"
     score: float
     low: float
     high: float
-    difference: float | None = None  # the score less the baseline's, on the same rows
+    difference: float | None = None  # the score less that of the model `against`, on the same rows
     difference_low: float | None = None
     difference_high: float | None = None
+    against: str | None = None
 
 
 @dataclass(frozen=True)

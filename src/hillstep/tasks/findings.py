@@ -59,6 +59,7 @@ class Findings:
     error: float
     helped: list[Segment] = field(default_factory=list)
     hurt: list[Segment] = field(default_factory=list)
+    hardest: list[Segment] = field(default_factory=list)  # the single rows on which that idea erred most
     # Only a keep has the rest.
     parity: Parity | None = None
     weak: list[Segment] = field(default_factory=list)
@@ -76,7 +77,7 @@ class Findings:
     def from_data(cls, data: dict[str, Any]) -> "Findings":
         """The inverse of `dataclasses.asdict`."""
         kinds = {
-            Segment: ("helped", "hurt", "weak", "elements"),
+            Segment: ("helped", "hurt", "hardest", "weak", "elements"),
             Case: ("worst", "suspects"),
             Importance: ("features", "blocks"),
             Twin: ("redundant",),

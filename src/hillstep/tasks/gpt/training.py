@@ -13,6 +13,7 @@ from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks.gpt.corpus import Split
 from hillstep.tasks.gpt.settings import GPTSettings, Spec
 from hillstep.tasks.gpt.workers import Worker
+from hillstep.text import count
 
 # Dense bf16 TFLOP/s from the makers' data sheets. The first name that occurs in the device's name counts.
 PEAK_TFLOPS = {
@@ -25,6 +26,7 @@ PEAK_TFLOPS = {
     "A100": 312,
     "L40S": 362,
 }
+FEW_STEPS = 20
 MANY_PASSES = 4  # beyond this, repeated text teaches much less than fresh text would
 
 
@@ -97,6 +99,11 @@ def describe(training: Training, spec: Spec, device_name: str) -> dict[str, Any]
         details["note"] = (
             f"training went round the corpus {passes:.0f} times, so ideas are judged mostly on how little they "
             "memorise. Use more text or a shorter gpt.budget_seconds."
+        )
+    elif tally.steps < FEW_STEPS:
+        details["note"] = (
+            f"training made only {count(int(tally.steps), 'step')}, so the score says little about the idea. If other "
+            "programs are using this device, stop them; otherwise raise gpt.budget_seconds or shrink the batch."
         )
     return details
 

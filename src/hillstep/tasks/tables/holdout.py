@@ -14,13 +14,15 @@ from hillstep.tasks import Bench, Estimate, Measurement
 from hillstep.tasks.tables import fitted
 from hillstep.tasks.tables.dataset import without
 from hillstep.tasks.tables.features import Features
+from hillstep.tasks.tables.final import Inputs
 from hillstep.tasks.tables.metrics import Metric, all_scores
 from hillstep.tasks.tables.rows import R
 from hillstep.tasks.tables.study import Study
 from hillstep.text import cell, one_line
 
 RESAMPLES = 1000
-BASELINE, SEARCH, FINAL = "baseline", "search", "final"
+BASELINE, SEARCH, BASELINE_FINAL, FINAL = ORDER = ("baseline", "search", "baseline_final", "final")
+AGAINST = {SEARCH: BASELINE, FINAL: BASELINE_FINAL}  # the same kind of model, so that a difference is the idea's
 
 
 def score(
@@ -30,27 +32,29 @@ def score(
     train, overlap = without(study.task.reading, study.train + study.validation, test, "test")
     metric, notes, predicted = study.metric, notes + overlap, {}
 
-    def searched(features: Features) -> np.ndarray:
+    def predict(features: Features, search: str, final: str) -> tuple[fitted.Fitted, Inputs]:
         with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
-            return study.on_features(features, train, test, study.model, Path(memory)).held_out_predictions()
+            candidate = study.on_features(features, train, test, study.model, Path(memory))
+            predicted[search] = candidate.held_out_predictions()
+        known, unknown = (replace(features, values=values) for values in np.split(features.values, [len(train)]))
+        model, new = fitted.fit(study, train, known), study.inputs(unknown, test)
+        predicted[final] = model.final.predict(new)
+        return model, new
 
     features = study.featurize(bench, train, test)
     if baseline:
         try:
-            predicted[BASELINE] = searched(study.featurize(baseline, train, test))
+            predict(study.featurize(baseline, train, test), BASELINE, BASELINE_FINAL)
         except Crash as crash:  # a later idea may have mended just that
             notes.append(f"The baseline failed on the test split: {one_line(str(crash))}.")
-    predicted[SEARCH] = searched(features)
-    known, unknown = (replace(features, values=values) for values in np.split(features.values, [len(train)]))
-    model, new = fitted.fit(study, train, known), study.inputs(unknown, test)
-    predicted[FINAL] = model.final.predict(new)
+    model, new = predict(features, SEARCH, FINAL)
     if output:
         _write(output, study, test, predicted)
     details: dict[str, Any] = all_scores(test.target, predicted[SEARCH], "test")
     details |= {"test_rows": len(test), "fitted_rows": len(train), "final_model": model.final.description}
     covered = model.calibration.coverage(new, predicted[FINAL], test.target)
     details |= {"interval_coverage": covered.pop("coverage")} | covered | ({"note": " ".join(notes)} if notes else {})
-    found = estimates(metric, test.target, test.group, predicted)
+    found = estimates(metric, test.target, test.group, {name: predicted[name] for name in ORDER if name in predicted})
     return Measurement(metric.score(test.target, predicted[SEARCH]), details=details, estimates=found)
 
 
@@ -69,12 +73,14 @@ def estimates(
     def interval(values: np.ndarray) -> list[float]:
         return [float(end) for end in np.percentile(values, [2.5, 97.5])]
 
-    def difference(name: str) -> list[float]:
-        if name == BASELINE or BASELINE not in scores:
-            return []
-        return [scores[name] - scores[BASELINE], *interval(drawn[name] - drawn[BASELINE])]
+    def estimate(name: str) -> Estimate:
+        (low, high), other = interval(drawn[name]), AGAINST.get(name, "")
+        if other not in scores:
+            return Estimate(name, scores[name], low, high)
+        least, most = interval(drawn[name] - drawn[other])
+        return Estimate(name, scores[name], low, high, scores[name] - scores[other], least, most, other)
 
-    return [Estimate(name, scores[name], *interval(drawn[name]), *difference(name)) for name in predicted]
+    return list(map(estimate, predicted))
 
 
 def _write(path: Path, study: Study[R], rows: R, predicted: Mapping[str, np.ndarray]) -> None:

@@ -68,7 +68,10 @@ class Diagnosis:
             named = ((name, parts[name]) for name in segments.improved(parts, units, lower, higher))
             return [Segment(name, len(at), float(ours[at].mean()), float(theirs[at].mean())) for name, at in named]
 
-        return replace(found, helped=where(ours, theirs), hurt=where(theirs, ours))
+        worst = np.argsort(-theirs, kind="stable")[:WORST]
+        named = zip(self._known_as(train[worst], []), worst, strict=True)
+        hardest = [Segment(name, 1, float(ours[row]), float(theirs[row])) for name, row in named]
+        return replace(found, helped=where(ours, theirs), hurt=where(theirs, ours), hardest=hardest)
 
     def _examined(
         self, found: Findings, idea: TableCandidate, rows: np.ndarray, predicted: np.ndarray, losses: np.ndarray
@@ -98,14 +101,21 @@ class Diagnosis:
             set_aside=idea.set_aside,
         )
 
-    def _cases(self, rows: Any, predicted: np.ndarray, telling: list[str]) -> list[Case]:
+    def _known_as(self, rows: Any, telling: list[str]) -> list[str]:
         """A row of many columns is known by those that the model leans on."""
         shown = self.study.shown(rows)
         names = list(dict.fromkeys([*(name for name in telling if name in shown), *shown]))[:CELLS]
+        if not names[1:]:
+            return [one_line(text, 80) for text in shown[names[0]]]
+        return [
+            ", ".join(f"{one_line(name, 30)}={one_line(shown[name][row], 20) or '?'}" for name in names)
+            for row in range(len(rows))
+        ]
+
+    def _cases(self, rows: Any, predicted: np.ndarray, telling: list[str]) -> list[Case]:
         cases = []
-        for row, (truth, guess) in enumerate(zip(rows.target, predicted, strict=True)):
-            cells = ", ".join(f"{one_line(name, 30)}={one_line(shown[name][row], 20) or '?'}" for name in names)
-            known_as = cells if names[1:] else one_line(shown[names[0]][row], 80)
+        for row, known_as in enumerate(self._known_as(rows, telling)):
+            truth, guess = rows.target[row], predicted[row]
             if self.classes:
                 said = self.classes[truth], f"{self.classes[guess.argmax()]} ({guess.max():.0%})"
             else:
