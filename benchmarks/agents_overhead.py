@@ -26,7 +26,7 @@ from hillstep.loop.events import Recorded, Spending, Turn, Verdict
 from hillstep.loop.selection import select
 from hillstep.loop.state import Trial
 
-AGENT = ["sh", "-c", 'echo "x = $$" >> descriptors/idea.py; echo $$ >> descriptors/idea.md', "{prompt}"]
+AGENT = ["sh", "-c", 'cd descriptors; echo "x = $$" >> idea.py; echo "# $$ $(cat idea.md)" > idea.md', "{prompt}"]
 REASON = "0.41% ± 0.52% better than trial 1, which is within noise"
 NEAR_MISS = Verdict("discard", "noise", REASON, against=1, score=0.45, size=150, gain=0.004)
 

@@ -30,7 +30,7 @@ from hillstep.loop.selection import select
 from hillstep.loop.state import Trial
 
 WORKERS, ROUNDS, SIZES, TIMED = 16, 5, (100, 1_000, 10_000), 30
-AGENT = ["sh", "-c", 'echo "variant=$$" >> solve.sh; echo "$$" >> idea.md', "{prompt}"]
+AGENT = ["sh", "-c", 'echo "variant=$$" >> solve.sh; echo "# $$ $(cat idea.md)" > idea.md', "{prompt}"]
 
 
 def hillstep(root: Path, *arguments: str) -> float:
