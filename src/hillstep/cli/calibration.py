@@ -38,5 +38,6 @@ def calibrate(args: Namespace) -> Output:
         effect = "Verdicts go on using autoresearch.noise, and add the drift."
     else:
         effect = "Verdicts use these from now on."
-    advice = " Calibrate the same best on another day to measure drift." if drift is None else ""
+    unknown = drift is None and best.verdict.scores
+    advice = " Calibrate the same best on another day to measure drift." if unknown else ""
     return Output(values | {"scores": scores}, f"{block(values)}\n{effect}{advice}")
