@@ -12,6 +12,7 @@ import numpy as np
 
 from hillstep.chemistry import blocks, elements
 from hillstep.loop.judge import Contest, Rival, judge
+from hillstep.loop.verdict import NO_NOISE
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Goal, Measurement
 from hillstep.tasks.tables.folds import deal
@@ -24,17 +25,15 @@ class Ladder:
     """A run in miniature: the real judge, without the sandbox, git or a journal."""
 
     def __init__(self, baseline, seed):
-        self.settings, self.keeps, self.repeats, self.trials = Autoresearch(seed=seed), [], [], 0
+        self.settings, self.keeps, self.noise, self.trials = Autoresearch(seed=seed), [], NO_NOISE, 0
         self.offer(baseline)
 
     def offer(self, idea, climb=True):
         self.trials += 1
         best, holder = self.keeps[-1:], sorted(self.keeps, key=lambda rival: rival.verdict.score)[:1]
-        contest = Contest(
-            self.trials, idea, idea.size, GOAL, self.settings, *(best + holder or [None] * 2), self.repeats
-        )
+        contest = Contest(self.trials, idea, idea.size, GOAL, self.settings, *(best + holder or [None] * 2), self.noise)
         verdict = judge(contest)
-        self.repeats.append(verdict.scores)
+        self.noise = self.noise.with_repeats([verdict.scores])
         if verdict.status == "keep" and climb:
             self.keeps.append(Rival(self.trials, verdict, lambda: idea))
         return verdict

@@ -43,7 +43,8 @@ def rival(idea, size=100):
 
 
 def challenge(best, idea, size=100, holder=None):
-    return judge(Contest(2, idea, size, GOAL, Autoresearch(), best, holder or best, [best.verdict.scores]))
+    noise = rules.NO_NOISE.with_repeats([best.verdict.scores])
+    return judge(Contest(2, idea, size, GOAL, Autoresearch(), best, holder or best, noise))
 
 
 @pytest.mark.parametrize("rows", [0, 1000])

@@ -37,7 +37,7 @@ def _estimate(found: Estimate) -> str:
     if found.difference is None:
         return text
     interval = f"{found.difference_low:+.3g} to {found.difference_high:+.3g}"
-    return f"{text}; {found.difference:+.3g} from {found.against or 'baseline'} ({interval})"
+    return f"{text}; {found.difference:+.3g} from {found.against} ({interval})"
 
 
 def plot(args: Namespace) -> Output:

@@ -12,7 +12,7 @@ from hillstep.errors import Crash, UserError
 from hillstep.loop import judge
 from hillstep.loop.events import Calibrated
 from hillstep.loop.run import Run
-from hillstep.loop.state import State, with_repeats
+from hillstep.loop.state import State
 from hillstep.loop.verdict import Noise
 
 
@@ -36,7 +36,7 @@ def calibrate(run: Run, repeats: int) -> Iterator[float]:
 
 def noise(state: State) -> Noise:
     """Between seeds, from the trials' repeats and the calibrations."""
-    return with_repeats(state.noise, by_day([each for each in state.calibrations if each.time >= state.noise_since]))
+    return state.noise.with_repeats(by_day([each for each in state.calibrations if each.time >= state.noise_since]))
 
 
 def by_day(calibrations: Sequence[Calibrated]) -> list[list[float]]:

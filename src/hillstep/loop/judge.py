@@ -10,8 +10,7 @@ from typing import Any
 from hillstep.errors import Crash
 from hillstep.loop import verdict as rules
 from hillstep.loop.events import Verdict
-from hillstep.loop.state import NO_NOISE, with_repeats
-from hillstep.loop.verdict import Gain, Noise, Pair
+from hillstep.loop.verdict import NO_NOISE, Gain, Noise, Pair
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Candidate, Goal, Measurement
 
@@ -49,9 +48,7 @@ class Contest:
     settings: Autoresearch
     best: Rival | None = None
     record_holder: Rival | None = None  # the best score ever seen, which a simplification must match
-    repeats: Sequence[Sequence[float]] = ()  # the scores of each earlier trial, for the noise
-    drift: float = 0.0
-    pooled: Noise = NO_NOISE  # further repeats, which have been pooled already
+    noise: Noise = NO_NOISE  # from all earlier repeats
 
     def seeds(self, trial: int) -> range:
         return seeds(self.settings.seed, trial)
@@ -233,8 +230,8 @@ def _as_simplification(contest: Contest, gain: Gain, holder: Rival) -> Verdict:
 
 def _noise(contest: Contest, scores: Sequence[float]) -> Noise:
     if contest.settings.noise is not None:
-        return Noise(contest.settings.noise, math.inf, contest.drift)
-    return replace(with_repeats(contest.pooled, [*contest.repeats, scores]), drift=contest.drift)
+        return Noise(contest.settings.noise, math.inf, contest.noise.drift)
+    return contest.noise.with_repeats([scores])
 
 
 def _by_repeats(contest: Contest, best: Rival) -> Verdict:

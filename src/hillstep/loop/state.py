@@ -1,8 +1,6 @@
 """Where a run stands: the journal's events, replayed."""
 
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,11 +18,10 @@ from hillstep.loop.events import (
     Upgraded,
     Verdict,
 )
-from hillstep.loop.verdict import LEAP, LEAP_REPEATS, Noise
+from hillstep.loop.verdict import LEAP, LEAP_REPEATS, NO_NOISE
 
 RESEARCHER = "researcher"  # the author of an idea that came through `train`
 OFFERS = 3  # of each kind, for combining
-NO_NOISE = Noise(0.0, 0)
 
 
 @dataclass(frozen=True)
@@ -173,7 +170,7 @@ class State:
         if leapt and len(set(verdict.scores)) > 1:
             self.noise, self.noise_since = NO_NOISE, event.time
         if verdict.scores[1:]:
-            self.noise = with_repeats(self.noise, [verdict.scores])
+            self.noise = self.noise.with_repeats([verdict.scores])
         if verdict.status == "keep":
             self._keep(trial)
         elif verdict.over_parent is not None:
@@ -211,15 +208,6 @@ class State:
             tally.input_tokens = (tally.input_tokens or 0) + spent.input_tokens
         if spent.output_tokens is not None:
             tally.output_tokens = (tally.output_tokens or 0) + spent.output_tokens
-
-
-def with_repeats(noise: Noise, repeats: Iterable[Sequence[float]]) -> Noise:
-    """What pooling would give over these repeats and those behind `noise`."""
-    if not (repeats := [scores for scores in repeats if scores[1:]]):
-        return noise
-    more = Noise.pooled(repeats)
-    squares, freedom = sum(each.deviation**2 * each.freedom for each in (noise, more)), noise.freedom + more.freedom
-    return Noise(math.sqrt(squares / freedom), freedom)
 
 
 def _offer(offers: list[tuple[int, float, int]], new: tuple[int, float, int]) -> None:

@@ -109,6 +109,14 @@ class Noise:
         squares = sum((score - fmean(scores)) ** 2 for scores in repeats if len(set(scores)) > 1 for score in scores)
         return cls(math.sqrt(squares / freedom), freedom)
 
+    def with_repeats(self, repeats: Iterable[Sequence[float]]) -> "Noise":
+        """What pooling would give over these repeats and those behind this estimate."""
+        if not (repeats := [scores for scores in repeats if scores[1:]]):
+            return self
+        more = Noise.pooled(repeats)
+        squares, freedom = sum(each.deviation**2 * each.freedom for each in (self, more)), self.freedom + more.freedom
+        return Noise(math.sqrt(squares / freedom), freedom, self.drift)
+
     @property
     def critical_t(self) -> float:
         if not (self.deviation or self.drift):  # t is then 0 or infinite, and SciPy takes longer than the trial
@@ -116,6 +124,9 @@ class Noise:
         from scipy.special import stdtrit
 
         return float(stdtrit(self.freedom, 1 - FALSE_KEEPS))
+
+
+NO_NOISE = Noise(0.0, 0)  # before anything has been repeated
 
 
 def scalar_gain(

@@ -146,7 +146,8 @@ def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings:
     candidate = Remembering(task.load(bench), measured)
     size = job.size if candidate.size is None else candidate.size
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
-    contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, (), job.drift, Noise(**job.noise))
+    noise = dataclasses.replace(Noise(**job.noise), drift=job.drift)
+    contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, noise)
     verdict = judge(contest)
     if verdict.ground == "same":  # nothing was measured
         return verdict
