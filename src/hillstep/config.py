@@ -81,6 +81,14 @@ def frozen(config: Config) -> dict[str, Any]:
     return {key: value for key, value in flatten(config) if not f"{key}.".startswith(changeable)}
 
 
+def as_begun(config: Config, begun: Config) -> Config:
+    """For a run that began under `begun`: a setting that did not exist then gets the value that changes nothing."""
+    config, now, then = copy.deepcopy(config), dict(flatten(config)), dict(flatten(begun))
+    for key in settings.EARLIER.keys() & now.keys() - then.keys():
+        _assign(config, key, settings.EARLIER[key])
+    return config
+
+
 def take_override(overrides: Sequence[str], key: str) -> tuple[str | None, list[str]]:
     """The last value that these give to a key, if any, and the overrides of all other keys."""
     values = [override.partition("=")[2] for override in overrides if override_key(override) == key]

@@ -201,5 +201,8 @@ CHANGEABLE = (
     "autoresearch.publish_threshold",
 )
 
+# Frozen settings that came with a later release, with the value under which a run that began without them goes on.
+EARLIER = {"data.edition": 1}
+
 # Settings in shared blocks that only make sense for the task that they were written for.
 TASK_BOUND = ("metric", "target_score", "trial_seconds", "noise")

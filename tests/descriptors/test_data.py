@@ -136,3 +136,41 @@ def test_a_named_set_comes_through_matminer(lab, monkeypatch):
     assert (task.name, task.study.schema.target, len(task.study.train)) == ("matbench_steels", "yield strength", 280)
     with pytest.raises(UserError, match="Did you mean 'matbench_steels'"):
         task_of(lab, run_info={"data": {"dataset": "matbench_steel"}})
+
+
+def alloys():
+    """As a compilation has them: a third were never measured, and some papers do not give the conditions."""
+    return [
+        (formula, "" if n % 10 == 1 else 100 * (n % 7), ["cast", "wrought", "NA", ""][n % 4], y if n % 3 else "")
+        for n, (formula, y) in enumerate(materials(300))
+    ]
+
+
+def test_a_row_without_a_target_is_left_out_and_counted(lab):
+    lab.write("all.csv", table([*alloys(), ("not a formula", 1, "cast", "n/a")], "composition,T,route,y"))
+    task = task_of(lab, run_info=ONE_FILE)
+    assert sum(map(len, splits(task))) == 200
+    assert "101 of the 301 rows of all.csv, in which 'y' is empty or 'n/a'" in task.prepare().warnings[0]
+    lab.write("data/validation.csv", table([(formula, y) for formula, _, _, y in alloys()[260:]]))
+    assert "13 of the 40 rows of validation.csv" in task_of(lab).prepare().warnings[0]
+
+
+def test_an_empty_condition_is_a_missing_value(lab):
+    lab.write("all.csv", table(alloys(), "composition,T,route,y"))
+    task = task_of(lab, "data.condition_columns=[T,route]", run_info=ONE_FILE)
+    assert "'T' in 20 rows, 'route' in 100 rows" in " ".join(task.prepare().warnings)
+    train, validation, test = splits(task)
+    rows = train + validation + test
+    names = ["T", "route=cast", "route=wrought", "T is missing", "route is missing"]
+    assert (task.study.schema.condition_names, len(rows)) == (names, 200)
+    by_line = dict(zip(rows.line.tolist(), rows.conditions.tolist(), strict=True))
+    assert (by_line[3], by_line[4]) == ([300, 0, 1, 1, 0], [200, 0, 0, 0, 1])
+
+
+def test_a_fault_that_many_rows_share_is_counted(lab):
+    lab.write("all.csv", table([("Fe2O3", "high"), *(("", y) for _, y in materials(250)), *materials()]))
+    with pytest.raises(UserError) as refusal:
+        task_of(lab, run_info=ONE_FILE)
+    _, counted, single, _ = str(refusal.value).splitlines()
+    assert counted.startswith("  250 rows, the first at all.csv, line 3: composition")
+    assert single.startswith("  all.csv, line 2: y: 'high'")

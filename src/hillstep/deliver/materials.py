@@ -74,10 +74,11 @@ class MaterialForm:
         which = np.flatnonzero(unseen.any(axis=1))
         for row, numbers in zip(which.tolist(), unseen[which].tolist(), strict=True):
             yield row, f"no training row has {' or '.join(symbols[number] for number in numbers if number)}"
-        start = 0
+        start, gaps = 0, self.schema.gaps
+        missing = dict(zip(gaps, rows.conditions[:, len(self.added) - len(gaps) :].T, strict=True))
         for name, categories in self.schema.categories.items():
             own = slice(start, start := start + (len(categories) or 1))
-            seen = rows.conditions[:, own] @ known.conditions[:, own].any(axis=0)
+            seen = rows.conditions[:, own] @ known.conditions[:, own].any(axis=0) + missing.get(name, 0)
             for row in np.flatnonzero(seen == 0).tolist() if categories else []:
                 yield row, f"no training row has {name} '{one_line(table.cells[name][places[row]], 40)}'"
 

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
 
@@ -73,7 +73,9 @@ def select(root: Path, overrides: Sequence[str]) -> Selection:
 
     def continued(run: Run, moved_on: bool) -> Selection:
         basis = run.setup.run_info if moved_on else run_info
-        return Selection(root, _compose(root, basis, _carried(run.setup, basis, overrides)), run, named)
+        setup = _compose(root, basis, _carried(run.setup, basis, overrides))
+        begun = run.state.started.setup.config
+        return Selection(root, replace(setup, config=config.as_begun(setup.config, begun)), run, named)
 
     if run:
         moved_on = file_has_moved_on(run)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hillstep.tasks.descriptors.settings import CrossValidation, DataSettings, GroupBy
 from hillstep.tasks.descriptors.source import Materials
-from hillstep.tasks.tables.settings import OnBadRow
 from hillstep.tasks.tables.task import TableTask
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ class Descriptors(TableTask):
     source: Materials
 
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
-        data = DataSettings(**config["data"] | {"on_bad_row": OnBadRow[config["data"]["on_bad_row"]]})
+        data = DataSettings.of(config["data"])
         cv = CrossValidation(config["cv"]["folds"], GroupBy[config["cv"]["group_by"]])
         super().__init__(config, root, Materials(data, root), cv)
 

@@ -5,17 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from hillstep.chemistry.formulas import as_formulas, parse_all
-from hillstep.errors import UserError
+from hillstep.tasks.descriptors import conditions
 from hillstep.tasks.descriptors.rows import Rows, Schema
 from hillstep.tasks.descriptors.settings import CrossValidation, GroupBy
 from hillstep.tasks.descriptors.source import DEMO_CREDIT, Materials
-from hillstep.tasks.tables import cells
-from hillstep.tasks.tables.faults import Faults, infer_classes, is_text
+from hillstep.tasks.tables.faults import BadRow, Faults, infer_classes
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import hashes
 from hillstep.text import one_line
-
-MAX_CATEGORIES = 50
 
 
 class MaterialReading:
@@ -28,20 +25,14 @@ class MaterialReading:
 
     def first(self, part: str, classify: bool | None) -> tuple[Table, Schema, list[str]]:
         table, target = self.source.read(part)
-        classes, categories = infer_classes(table, target, classify), {}
-        for name in self.settings.condition_columns:
-            column = table.cells[name]
-            categories[name] = sorted(set(cells.labels(column)[0]) - {""}) if is_text(column) else []
-            if len(categories[name]) > MAX_CATEGORIES:
-                raise UserError(
-                    f"The condition '{name}' is neither numbers nor one of at most {MAX_CATEGORIES} categories."
-                )
-        return table, Schema(target, classes, categories), []
+        schema = Schema(target, infer_classes(table, target, classify))
+        schema, warnings = conditions.learn(table, schema, self.settings)
+        return table, schema, warnings
 
     def table(self, part: str, schema: Schema) -> Table:
         return self.source.read(part)[0]
 
-    def rows(self, table: Table, schema: Schema) -> tuple[Rows, list[str]]:
+    def rows(self, table: Table, schema: Schema) -> tuple[Rows, list[BadRow]]:
         faults = Faults(table)
         rows = read_rows(faults, self.settings.composition_column, schema, labelled=True)
         if self.cv.group_by is GroupBy.chemical_system:
@@ -49,11 +40,11 @@ class MaterialReading:
         return rows[np.lexsort((rows.target, *rows.conditions.T, rows.material))], faults.verdict()[1]
 
     def facts(self, schema: Schema, train: Rows) -> dict[str, str]:
-        elements, conditions = np.count_nonzero(np.unique(train.numbers)), ", ".join(schema.categories)
+        elements, named = np.count_nonzero(np.unique(train.numbers)), ", ".join(schema.categories)
         return {
             "Data": DEMO_CREDIT if self.source.demo else ", ".join(self.source.inputs()),
             "Materials": f"{len(np.unique(train.material)):,} in training, of {elements} elements.",
-            "Conditions": conditions and f"{conditions}: hillstep adds them to any features.",
+            "Conditions": named and f"{named}: hillstep adds them to any features.",
             "Score": f"stratified and grouped by {self.unit}",
         }
 
@@ -61,18 +52,13 @@ class MaterialReading:
 def read_rows(faults: Faults, column: str, schema: Schema, labelled: bool) -> Rows:
     """The good rows in the table's order.
 
-    Rows without labels belong to no split, so their hashes are 0. A category that is new to them sets no indicator.
+    Rows without labels belong to no split, so their hashes are 0.
     """
     table, written = faults.table, faults.table.cells[column]
     parsed = parse_all(written)
     faults.note(column, {row: f"'{one_line(written[row], 60)}': {cause}" for row, cause in parsed.refused.items()})
     target = faults.target(schema) if labelled else np.zeros(len(written))
-    conditions = [np.empty((len(written), 0))]
-    for name, known in schema.categories.items():
-        if known:
-            conditions.append(faults.indices(name, known, closed=labelled)[:, None] == np.arange(len(known)))
-        else:
-            conditions.append(faults.numbers(name))
+    beside = conditions.read(faults, schema, labelled)
     good = faults.good()
     sites = np.count_nonzero(parsed.numbers[good].any(axis=0)) or 1
     numbers, amounts = parsed.numbers[good, :sites], parsed.amounts[good, :sites]
@@ -82,7 +68,7 @@ def read_rows(faults: Faults, column: str, schema: Schema, labelled: bool) -> Ro
         amounts=amounts,
         material=material,
         group=material,
-        conditions=np.column_stack(conditions)[good],
+        conditions=beside[good],
         target=target[good],
         line=np.array(table.lines, dtype=int)[good],
         written=np.array([written[row].encode() for row in good.tolist()], dtype=bytes),

@@ -12,10 +12,13 @@ from hillstep.text import one_line
 @dataclass(frozen=True)
 class Schema(rows.Schema):
     categories: dict[str, list[str]] = field(default_factory=dict)  # for each condition; empty for a numeric one
+    # The conditions that some rows lack, with what then stands in for a number. A further column marks those rows.
+    gaps: dict[str, float] = field(default_factory=dict)
 
     @property
     def condition_names(self) -> list[str]:
-        return [f"{name}={c}" if c else name for name, known in self.categories.items() for c in known or [""]]
+        names = [f"{name}={c}" if c else name for name, known in self.categories.items() for c in known or [""]]
+        return names + [f"{name} is missing" for name in self.gaps]
 
 
 @dataclass(frozen=True)

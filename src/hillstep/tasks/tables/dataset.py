@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from hillstep.errors import UserError
-from hillstep.tasks.tables.faults import refusal
+from hillstep.tasks.tables.faults import BadRow, labelled, refusal
 from hillstep.tasks.tables.folds import deal, periods
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import R, Rows, Schema
@@ -33,8 +33,8 @@ class Reading(Protocol):
     def table(self, part: str, schema: Any) -> Table:
         """A further split."""
 
-    def rows(self, table: Table, schema: Any) -> tuple[Rows, list[str]]:
-        """The good rows, and a line about each bad one.
+    def rows(self, table: Table, schema: Any) -> tuple[Rows, list[BadRow]]:
+        """The good rows, and the bad ones.
 
         Files are often sorted by the target, so their own order would be a label: content decides the rows' order.
         """
@@ -118,11 +118,13 @@ def without(reading: Reading, rows: R, held_out: R, name: str) -> tuple[R, list[
 
 def _checked(reading: Reading, schema: Schema, tables: list[Table]) -> tuple[list[Rows], list[str]]:
     settings = reading.source.settings
-    parts = [reading.rows(table, schema) for table in tables]
+    measured = [labelled(table, schema) for table in tables]
+    parts = [reading.rows(table, schema) for table, _ in measured]
     bad = [line for _, lines in parts for line in lines]
     if bad and (settings.on_bad_row is OnBadRow.refuse or not all(len(rows) for rows, _ in parts)):
         raise refusal(bad)
     for table, (rows, _) in zip(tables, parts, strict=True):
         if not len(rows):
             raise UserError(f"{table.path} has no rows below its header.")
-    return [rows for rows, _ in parts], [f"Skipped {count(len(bad), 'bad row')}, such as {bad[0]}"] if bad else []
+    skipped = [f"Skipped {count(len(bad), 'bad row')}, such as {bad[0]}"] if bad else []
+    return [rows for rows, _ in parts], skipped + [note for _, notes in measured for note in notes]

@@ -1,5 +1,8 @@
 """From a table's cells to a target, with the cause for each row that cannot be used."""
 
+from collections import Counter
+from dataclasses import dataclass
+
 import numpy as np
 
 from hillstep.errors import UserError, suggest
@@ -11,6 +14,16 @@ from hillstep.text import count, one_line
 SKIP = "Correct them, or set data.on_bad_row=skip to go on without them."
 MAX_CLASSES = 50
 MAX_NUMBER = 1e30  # its square must still be a number
+LISTED = 5  # rows with one and the same fault. More are counted
+
+
+@dataclass(frozen=True)
+class BadRow:
+    place: str
+    causes: list[str]  # each after its column's name
+
+    def __str__(self) -> str:
+        return one_line(f"{self.place}: {'; '.join(self.causes)}")
 
 
 def infer_classes(table: Table, target: str, classify: bool | None) -> list[str]:
@@ -27,6 +40,19 @@ def infer_classes(table: Table, target: str, classify: bool | None) -> list[str]
             "For a number, set autoresearch.metric to mae, rmse or r2."
         )
     return classes if classify else []
+
+
+def labelled(table: Table, schema: Schema) -> tuple[Table, list[str]]:
+    """Without the rows that have no target, and a line that counts those. They are unmeasured, which is no mistake."""
+    column = table.cells[schema.target]
+    kept = [row for row, cell in enumerate(column) if cell not in cells.MISSING or row in table.faults]
+    if len(kept) == len(column):
+        return table, []
+    if not kept:
+        raise UserError(f"No row of {table.path.name} has a value in '{schema.target}'. Check data.target_column.")
+    marks = " or ".join(f"'{mark}'" if mark else "empty" for mark in sorted(cells.MISSING.intersection(column)))
+    share = f"{len(column) - len(kept):,} of the {len(column):,} rows of {table.path.name}"
+    return table.only(kept), [f"Left out as unlabelled: {share}, in which '{schema.target}' is {marks}."]
 
 
 def is_text(column: list[str]) -> bool:
@@ -46,19 +72,23 @@ class Faults:
         for row, cause in causes.items():
             self.causes.setdefault(row, []).append(f"{column}: {cause}")
 
-    def numbers(self, name: str) -> np.ndarray:
-        values, causes = cells.numbers(self.table.cells[name])
+    def numbers(self, name: str, gaps: bool = False) -> np.ndarray:
+        """With `gaps`, a missing value is NaN and no fault."""
+        column = self.table.cells[name]
+        values, causes = cells.numbers(column)
+        causes = {row: cause for row, cause in causes.items() if not (gaps and column[row] in cells.MISSING)}
         self.note(name, too_large(values) | causes | cells.placeholders(values))
         return values
 
-    def indices(self, name: str, known: list[str], closed: bool = True) -> np.ndarray:
-        """Each cell's place among `known`, or -1. That is a fault if the list is `closed`."""
+    def indices(self, name: str, known: list[str], closed: bool = True, gaps: bool = False) -> np.ndarray:
+        """Each cell's place among `known`, or -1. That is a fault if the list is `closed`, unless it is a gap."""
         labels, causes = cells.labels(self.table.cells[name])
         index = {label.casefold(): i for i, label in enumerate(known)} | {label: i for i, label in enumerate(known)}
         indices = np.array([index.get(label, index.get(label.casefold(), -1)) for label in labels])
         unseen = "'{}' is not in the training table. {}".format
         strangers = np.flatnonzero(indices < 0).tolist() if closed else []
-        self.note(name, {row: unseen(labels[row], suggest(labels[row], known)) for row in strangers} | causes)
+        causes = {row: unseen(labels[row], suggest(labels[row], known)) for row in strangers} | causes
+        self.note(name, {row: cause for row, cause in causes.items() if not (gaps and labels[row] in cells.MISSING)})
         return indices
 
     def target(self, schema: Schema) -> np.ndarray:
@@ -70,17 +100,24 @@ class Faults:
     def good(self) -> np.ndarray:
         return np.delete(np.arange(len(self.table.lines)), [*self.causes, *self.table.faults])
 
-    def verdict(self) -> tuple[np.ndarray, list[str]]:
-        """The good rows, and a line about each bad one."""
-        bad = (f"{self.table.place(row)}: {cause}" for row, cause in sorted(self.by_row().items()))
-        return self.good(), [one_line(line) for line in bad]
+    def verdict(self) -> tuple[np.ndarray, list[BadRow]]:
+        """The good rows, and the bad ones."""
+        bad = self.causes | {row: [cause] for row, cause in self.table.faults.items()}
+        return self.good(), [BadRow(self.table.place(row), bad[row]) for row in sorted(bad)]
 
 
 def too_large(values: np.ndarray) -> dict[int, str]:
     return {int(row): "the value is too large" for row in np.flatnonzero(np.abs(values) > MAX_NUMBER)}
 
 
-def refusal(bad: list[str], shown: int = 200, advice: str = SKIP) -> UserError:
-    more = [f"... and {len(bad) - shown:,} more"] if len(bad) > shown else []
-    listing = "\n".join(f"  {line}" for line in [*bad[:shown], *more])
+def refusal(bad: list[BadRow], shown: int = 200, advice: str = SKIP) -> UserError:
+    """A fault that many rows have in one column gets one line, with their count."""
+    sizes = Counter(cause for row in bad for cause in row.causes)
+    first = {cause: row.place for row in reversed(bad) for cause in row.causes}
+    common = [(cause, size) for cause, size in sizes.most_common() if size > LISTED]
+    lines = [one_line(f"{size:,} rows, the first at {first[cause]}: {cause}") for cause, size in common]
+    rare = (BadRow(row.place, [cause for cause in row.causes if sizes[cause] <= LISTED]) for row in bad)
+    lines += [str(row) for row in rare if row.causes]
+    more = [f"... and {len(lines) - shown:,} more"] if len(lines) > shown else []
+    listing = "\n".join(f"  {line}" for line in [*lines[:shown], *more])
     return UserError(f"The data has {count(len(bad), 'bad row')}:\n{listing}\n{advice}")

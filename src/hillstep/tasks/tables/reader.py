@@ -44,6 +44,11 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.path.name}, line {self.lines[row]}" if self.path.name else f"row {self.lines[row]}"
 
+    def only(self, rows: Sequence[int]) -> "Table":
+        cells = {name: [column[row] for row in rows] for name, column in self.cells.items()}
+        faults = {new: self.faults[old] for new, old in enumerate(rows) if old in self.faults}
+        return replace(self, lines=[self.lines[row] for row in rows], cells=cells, faults=faults, typed={})
+
 
 def read_table(path: Path, columns: Sequence[str], *, others: Others = False) -> Table:
     """Read `columns`, keyed by the names as asked for; with `others`, also every other column that has a name.

@@ -1,9 +1,12 @@
 """The keys of the `data` and `cv` blocks that every task on tables has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from typing import Any, Self
 
 from hillstep.errors import UserError
+from hillstep.settings import EARLIER
 
 SHARES = 20  # one table is split in twentieths
 
@@ -28,6 +31,12 @@ class TableSettings:
     test_share: float = 0.15
     on_bad_row: OnBadRow = OnBadRow.refuse
     max_features: int = 400
+    edition: int = 2  # of the rules that turn a file into rows and splits. A run keeps the one that it began with
+
+    @classmethod
+    def of(cls, block: Mapping[str, Any]) -> Self:
+        """From a config's `data` block, which an earlier release may have stored."""
+        return cls(**{"edition": EARLIER["data.edition"], **block, "on_bad_row": OnBadRow[block["on_bad_row"]]})
 
     def __post_init__(self) -> None:
         sources = [key for key in ("train_file", "file", "dataset") if getattr(self, key)]
@@ -40,6 +49,8 @@ class TableSettings:
             raise UserError(
                 "data.validation_share must be 0.05 or more, data.test_share 0 or more, and their sum 0.8 or less."
             )
+        if self.edition not in (1, 2):
+            raise UserError(f"data.edition is {self.edition}. It must be 2, or 1 for the rules of hillstep 0.1.")
         if self.max_features < 1:
             raise UserError(f"data.max_features is {self.max_features}. It must be 1 or more.")
 

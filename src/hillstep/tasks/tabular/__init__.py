@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hillstep.tasks.tables.settings import OnBadRow
 from hillstep.tasks.tables.task import TableTask
 from hillstep.tasks.tabular.settings import CrossValidation, DataSettings
 from hillstep.tasks.tabular.source import BUNDLED, Tables
@@ -32,7 +31,7 @@ class Tabular(TableTask):
     source: Tables
 
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
-        data = DataSettings(**config["data"] | {"on_bad_row": OnBadRow[config["data"]["on_bad_row"]]})
+        data = DataSettings.of(config["data"])
         super().__init__(config, root, Tables(data, root), CrossValidation(**config["cv"]))
 
     @property

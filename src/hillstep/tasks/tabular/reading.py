@@ -7,7 +7,7 @@ import numpy as np
 
 from hillstep.errors import UserError
 from hillstep.tasks.tables import cells
-from hillstep.tasks.tables.faults import Faults, infer_classes
+from hillstep.tasks.tables.faults import BadRow, Faults, infer_classes
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import hashes
 from hillstep.tasks.tabular import kinds
@@ -88,7 +88,7 @@ class TableReading:
         wanted = dict.fromkeys([*schema.kinds, self.settings.group_column, self.settings.time_column])
         return self.source.read_file(part, [name for name in wanted if name])[0]
 
-    def rows(self, table: Table, schema: Schema) -> tuple[Rows, list[str]]:
+    def rows(self, table: Table, schema: Schema) -> tuple[Rows, list[BadRow]]:
         faults, settings = Faults(table), self.settings
         target = faults.target(schema)
         timing = {settings.time_column: schema.time_kind} if settings.time_column and schema.time_kind else {}
