@@ -8,7 +8,7 @@ import hillstep
 
 LAYERS = [
     *("__main__", "__init__", "cli", "api", "agents", "publish", "deliver", "report", "loop", "tasks", "chemistry"),
-    *("sandbox", "launchers", "config", "settings", "workspace", "git", "files", "text", "errors"),
+    *("sandbox", "launchers", "config", "settings", "provenance", "workspace", "git", "files", "text", "errors"),
 ]
 PACKAGE = Path(hillstep.__file__).parent
 

@@ -89,8 +89,8 @@ def test_mistakes_are_named_and_overwrite_nothing(gaps, cli, toy):
     Path("link.csv").symlink_to(gaps.root / "data/test.csv")
     for arguments, message in {
         ("new.csv", "-o", "./new.csv"): "is the input",
-        ("FeO", "-o", gaps.root / "data/train.csv"): "is a data file",
-        ("FeO", "-o", "link.csv"): "is a data file",
+        ("FeO", "-o", gaps.root / "data/train.csv"): "one of the data files",
+        ("FeO", "-o", "link.csv"): "one of the data files",
         ("FeO", "-o", "out.xlsx"): "must be a .csv or a .parquet",
         ("now.csv",): "Did you mean 'new.csv'",
         ("new.csv", "FeO"): "Name one file",

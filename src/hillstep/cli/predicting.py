@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import io
-import os
 from argparse import Namespace
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hillstep import config, deliver
 from hillstep.cli.printing import Output, block, note, shown
 from hillstep.errors import UserError, suggest
-from hillstep.loop.run import Run
+from hillstep.loop import outputs
 from hillstep.loop.selection import Selection, select
-from hillstep.loop.worker import make_task
 from hillstep.tasks.tables.settings import OnBadRow
-from hillstep.tasks.tables.task import TableTask
 from hillstep.text import count, number, one_line
 
 if TYPE_CHECKING:
@@ -35,9 +31,8 @@ def predict(args: Namespace) -> Output:
     from hillstep.deliver.scored import Scored
     from hillstep.tasks.tables.faults import SKIP
 
-    if output := args.output and args.output.expanduser():
+    if output := args.output and outputs.checked(run, args.output, args.word):
         sheets.check_suffix(output)
-        _refuse_overwriting(output, selection, args.word)
     with closing(Scored(run, trial, note)) as scored:
         table = given.from_words(args.words, scored.predictor.form)
         columns = scored.predictor.predict(table, scored.model, skip, SKIP if table.path.name else "Correct them.")
@@ -72,24 +67,6 @@ def _refuse_frozen(selection: Selection, overrides: list[str]) -> None:
     typed = tuple(config.override_key(override) + end for override in overrides for end in " .")
     if changes := [change for change in selection.frozen_changes() if change.startswith(typed)]:
         raise UserError(f"Predictions use the settings that the run began with, so leave out: {', '.join(changes)}.")
-
-
-def _refuse_overwriting(output: Path, selection: Selection, word: str) -> None:
-    """The test file counts even before it exists."""
-    tasks = [make_task(selection.setup.config, selection.root), *(run.task for run in Run.all(selection.root))]
-    sources = [task.source for task in tasks if isinstance(task, TableTask)]
-    taken = {source.path(part): "a data file" for source in sources for part in source.files}
-    taken[Path(os.path.expanduser(word))] = "the input"  # noqa: PTH111 (never raises)
-    for path, what in taken.items():
-        if _same(path, output):
-            raise UserError(f"{output} is {what}, which is never overwritten. Write the predictions elsewhere.")
-
-
-def _same(one: Path, other: Path) -> bool:
-    try:
-        return one.samefile(other)
-    except OSError:
-        return one.resolve() == other.resolve()
 
 
 def _aligned(sheet: Sheet) -> str:

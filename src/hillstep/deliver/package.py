@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from hillstep import files, sandbox, workspace
+from hillstep import files, provenance, sandbox
 from hillstep.deliver import manual, sheets
 from hillstep.deliver.predictor import Predictor
 from hillstep.deliver.scored import Scored
@@ -32,8 +32,8 @@ def write(run: Run, trial: Trial, folder: Path, table_format: str, note: Callabl
         table, model, task = scored.feature_table(), scored.model(), scored.study.task
         sheets.write(table, folder / f"features.{table_format}")
         config = {block: run.config[block] for block in ("task", "autoresearch", *task.blocks)}
-        targets = [config["task"]["_target_"], *map(config["model"].get, ("_target_", "classifier"))]
-        own = {path.relative_to(run.root): path for each in targets for path in workspace.own_module(each, run.root)}
+        targets = provenance.targets(config["task"]) + provenance.targets(config["model"])
+        own = {path.relative_to(run.root): path for path in provenance.own_files(targets, run.root)}
         copies = {Path(name): task.cache / name for name in PREPARED} | own
         for name, path in copies.items():
             with files.staged(folder / MODEL / name) as draft:
@@ -45,21 +45,26 @@ def write(run: Run, trial: Trial, folder: Path, table_format: str, note: Callabl
         files.write(folder / "README.md", manual.readme(scored, f"features.{table_format}"))
 
 
+def _refuse(folder: Path, cause: object) -> NoReturn:
+    raise UserError(
+        f"{folder} is not a whole export of a run on a table ({cause}). `hillstep export -o DIR` writes one."
+    ) from None
+
+
 class Package:
     def __init__(self, folder: Path) -> None:
         try:
             self.about = json.loads((folder / MODEL / ABOUT).read_bytes())
             self.files = {name: (folder / "idea" / name).read_bytes() for name in self.about["files"]}
         except (OSError, ValueError) as error:
-            raise UserError(
-                f"{folder} is not a whole export of a run on a table ({error}). `hillstep export -o DIR` writes one."
-            ) from None
+            _refuse(folder, error)
         if self.about["format"] > FORMAT:
             raise UserError(f"{folder} comes from a later hillstep. Install the versions in its README.md.")
         self.folder = folder
         task: Any = make_task(self.about["config"], folder / MODEL)
         task.cache = folder / MODEL
         task.source.private = lambda: [folder]
+        task.rebuild = lambda: _refuse(folder, "its rows cannot be read")
         self.study = task.study
         self._stack = ExitStack()
         weakref.finalize(self, self._stack.close)

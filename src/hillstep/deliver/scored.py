@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,10 +46,10 @@ class Scored:
         return seal.harness().versions
 
     def model(self) -> Fitted:
-        """The trial remembers its model's key, which holds for as long as the libraries give the same features."""
-        pointer = self.study.memory(self.bench) / f"final-{files.digest(self.versions)[:16]}"
-        if self._fitted is None and pointer.exists():
-            self._fitted = fitted.cached(self.study, pointer.read_text("ascii"))
+        """The trial remembers its model's key, which holds for this data, this code and these libraries."""
+        pointer = self.study.memory(self.bench) / "final"
+        if self._fitted is None:
+            self._fitted = files.intact(pointer, lambda path: fitted.cached(self.study, path.read_text("ascii")))
         if self._fitted is None:
             self._fitted = self._fit()
             files.write(pointer, self._fitted.key)
@@ -58,7 +57,7 @@ class Scored:
 
     def _fit(self) -> Fitted:
         self.note(f"Fitting the final model of trial {self.trial.number}. Later calls reuse it.")
-        if self.run.state.harness.code != files.code_digest():
+        if self.run.seal.upgraded:
             self.features  # noqa: B018 (it says whether the upgrade has changed them)
         known = self.predictor.known
         with self._blaming():
@@ -71,7 +70,8 @@ class Scored:
         with self._blaming():
             features = study.remembered(bench, lambda: study.featurize(bench, study.train, study.validation, False))
         earliest = min(bench.artifacts.glob("*/features.npz"), key=lambda path: path.stat().st_mtime)
-        if earliest.parent != study.memory(bench) and not _equal(features, earliest):
+        scored = files.intact(earliest, Features.load) if earliest.parent != study.memory(bench) else None
+        if scored and not _equal(features, scored):
             self.note(
                 f"Warning: since the upgrade, trial {self.trial.number}'s rows or features differ from those that were "
                 "scored, so the run's scores may not hold. The report names the versions that the run had."
@@ -112,8 +112,7 @@ def distinct(names: list[str]) -> list[str]:
     return list(taken)
 
 
-def _equal(features: Features, path: Path) -> bool:
-    with np.load(path) as saved:
-        names, values = saved["names"].tolist(), saved["values"]
+def _equal(features: Features, scored: Features) -> bool:
+    names, values = scored.names, scored.values
     same_shape = sorted(names) == sorted(features.names) and len(values) == len(features.values)
     return same_shape and not differing(values, aligned(features, names)).any()

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from hillstep import files
 from hillstep.errors import UserError
 from hillstep.loop import guards, journal, seal, working
 from hillstep.loop.events import Amended, Started, Upgraded
@@ -55,7 +54,7 @@ def verify(selection: Selection, accept_upgrade: bool = False) -> Run:
     run = selection.existing()
     if conflict := selection.conflict():
         raise UserError(conflict)
-    if accept_upgrade and run.state.harness.code != files.code_digest():
+    if accept_upgrade and run.seal.upgraded:
         run.append(Upgraded(harness=seal.harness()))
         adopt(run)
     run.seal.verify(run.task, run.config, run.root)

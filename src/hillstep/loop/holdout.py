@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from hillstep import config, files
+from hillstep import files
 from hillstep.errors import Crash, UserError
+from hillstep.loop import outputs
 from hillstep.loop.events import Tested
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
@@ -24,12 +25,14 @@ def open_test(run: Run, name: str | None = None, reopen: bool = False, output: P
     if trial.verdict.status == "crash":
         raise UserError(f"Trial {trial.number} crashed, so it cannot be tested.")
     if output:
-        _check_output(run, output)
+        output = outputs.checked(run, output)
+        if output.suffix.lower() != ".csv" or output.is_dir():
+            raise UserError(f"--output must name a .csv file, which {output} is not.")
     split = run.task.test_fingerprint()
     tested = next((t for t in reversed(run.state.tests) if t.trial == trial.number and split in (None, t.split)), None)
     result = Result(trial, tested or _open(run, trial, split, reopen), stored=bool(tested))
     if output:
-        if not predictions(run, result.tested).exists():
+        if not files.intact(predictions(run, result.tested), _whole):
             with files.staged(predictions(run, result.tested)) as draft:
                 _score(run, trial, draft)
         files.write(output, predictions(run, result.tested).read_bytes())
@@ -65,7 +68,7 @@ def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
         )
         run.append(tested)
         if draft.exists():
-            draft.replace(predictions(run, tested))
+            files.write(predictions(run, tested), draft.read_bytes())
     finally:
         files.remove(draft)
     return tested
@@ -88,8 +91,6 @@ def predictions(run: Run, tested: Tested) -> Path:
     return run.folder / f"test-predictions-{tested.trial}-{tested.split[:8]}.csv"
 
 
-def _check_output(run: Run, output: Path) -> None:
-    if output.suffix.lower() != ".csv" or output.is_dir():
-        raise UserError(f"--output must name a .csv file, which {output} is not.")
-    if output.exists() and any(Path(str(value)).name == output.name for _, value in config.flatten(run.config)):
-        raise UserError(f"{output} has the name of one of the run's data files. Write the predictions elsewhere.")
+def _whole(path: Path) -> bytes | None:
+    content = path.read_bytes()
+    return content if content.endswith(b"\n") else None

@@ -75,7 +75,7 @@ class Run:
 
     @property
     def seal(self) -> Seal:
-        return Seal(self.state.harness.code, self.state.started.inputs)
+        return Seal(self.state.harness.code, self.state.started.inputs, self.state.harness.versions)
 
     @cached_property
     def history(self) -> History:

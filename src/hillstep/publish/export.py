@@ -9,7 +9,7 @@ from typing import Any
 from hillstep import files
 from hillstep.deliver import delivers
 from hillstep.errors import UserError
-from hillstep.loop import idea, journal
+from hillstep.loop import idea, journal, outputs
 from hillstep.loop.events import Recorded, Started, Submitted
 from hillstep.loop.run import JOURNAL, Run
 from hillstep.loop.state import Trial
@@ -47,6 +47,7 @@ def write(run: Run, trial: Trial, folder: Path | None, table_format: str, note: 
 
     A trial that was scored on a table also leaves its features and its model.
     """
+    folder = folder and outputs.checked(run, folder)
     if folder and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
         raise UserError(f"{folder} exists, and exporting overwrites nothing. Name a new or empty folder.")
     folder = folder or run.folder / "exports" / str(trial.number)

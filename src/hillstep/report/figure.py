@@ -9,6 +9,7 @@ from typing import Any
 
 from hillstep import files
 from hillstep.errors import UserError
+from hillstep.loop import outputs
 from hillstep.loop.run import Run
 from hillstep.report import origin
 from hillstep.report.evidence import Evidence, target
@@ -51,7 +52,7 @@ _drawn: dict[str, tuple[object, str]] = {}  # by name: what a figure was drawn f
 
 def save(run: Run, output: Path | None = None) -> Path:
     """Writes the progress figure, in the format that the file's suffix names."""
-    path = output or run.folder / PROGRESS
+    path = outputs.checked(run, output) if output else run.folder / PROGRESS
     kind = path.suffix.lower().removeprefix(".")
     if kind not in FORMATS or path.is_dir():
         raise UserError(f"--output must name a .png, .pdf or .svg file, which {path} is not.")

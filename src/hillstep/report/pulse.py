@@ -36,5 +36,5 @@ def announce(folder: Path, built: float) -> None:
 
 
 def _write(folder: Path, name: str, moment: float) -> None:
-    with files.staged(folder / FOLDER / f"{name}.css") as draft:  # not worth waiting for the disk
+    with files.staged(folder / FOLDER / f"{name}.css", sync=False) as draft:  # not worth waiting for the disk
         draft.write_text(f":root {{ --{name}: {moment:.3f}; }}\n")

@@ -98,13 +98,23 @@ class TableCandidate:
 
     def held_out_predictions(self) -> np.ndarray:
         def predict() -> np.ndarray:
-            estimator = self.model.fit(self.train.features, self.train.target, seed=0)
-            if (importances := getattr(estimator, "feature_importances_", None)) is not None:
-                named = dict(zip(self.names, importances.tolist(), strict=True))
-                files.write(self.memory / "importances.json", json.dumps(named))
+            estimator = self._fit_on_all()
+            self.importances(estimator)
             return self.model.predict(estimator, self.held_out.features)
 
         return self._remembered("held-out", predict)
+
+    def importances(self, estimator: Any = None) -> dict[str, float]:
+        """The model's own, if it reports any. A keep has them from its audit, with no further fit."""
+
+        def save(path: Path) -> None:
+            found = getattr(self._fit_on_all() if estimator is None else estimator, "feature_importances_", None)
+            path.write_text(json.dumps({} if found is None else dict(zip(self.names, found.tolist(), strict=True))))
+
+        return dict(files.derived(self.memory / "importances.json", files.read_json, save))
+
+    def _fit_on_all(self) -> Any:
+        return self.model.fit(self.train.features, self.train.target, seed=0)
 
     def plan(self, seed: int) -> list[Fold]:
         train = self.train
@@ -137,11 +147,7 @@ class TableCandidate:
         return inside[:, columns], outside[:, columns]
 
     def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
-        path = self.memory / f"{name}.npy"
-        if not path.exists():
-            with files.staged(path) as draft:
-                np.save(draft, compute())
-        return np.load(path)
+        return np.asarray(files.derived(self.memory / f"{name}.npy", np.load, lambda draft: np.save(draft, compute())))
 
     def _measurement(self, split: Split, rows: np.ndarray | slice, predicted: np.ndarray, prefix: str) -> Measurement:
         truth, group = split.target[rows], np.unique(split.groups[rows], return_inverse=True)[1]

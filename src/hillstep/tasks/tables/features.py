@@ -20,6 +20,14 @@ class Features:
     details: dict[str, Any]
     origins: list[str] = field(default_factory=list)  # where hillstep encodes: the idea's column behind each feature
 
+    def save(self, path: Path) -> None:
+        np.savez(path, names=self.names, values=self.values, origins=self.origins)
+
+    @classmethod
+    def load(cls, path: Path) -> "Features":
+        with np.load(path) as saved:
+            return cls(saved["names"].tolist(), saved["values"], {}, saved["origins"].tolist())
+
 
 @dataclass(frozen=True)
 class Subjects:

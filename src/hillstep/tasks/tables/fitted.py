@@ -6,7 +6,6 @@ import pickle
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +53,7 @@ def fit(study: Study[R], rows: R, features: Features) -> Fitted:
     inputs, content = study.inputs(features, rows), hashlib.sha256()
     for array in (*inputs.tables, rows.target, rows.group):
         content.update(np.ascontiguousarray(array).data)
-    key = files.digest([study.task.cache.name, version("scikit-learn"), features.names, content.hexdigest()])[:16]
+    key = files.digest([study.task.cache.name, features.names, content.hexdigest()])[:16]
     if fitted := cached(study, key):
         return fitted
     final = _final(study, rows, inputs)
@@ -68,11 +67,9 @@ def fit(study: Study[R], rows: R, features: Features) -> Fitted:
 
 
 def cached(study: Study, key: str) -> Fitted | None:
-    if not (path := _path(study, key)).exists():
-        return None
     with suppress(OSError):
-        os.utime(path)  # so that those go first which have not been used for longest
-    return load(study, path)
+        os.utime(_path(study, key))  # so that those go first which have not been used for longest
+    return files.intact(_path(study, key), lambda path: load(study, path))
 
 
 def load(study: Study, path: Path) -> Fitted:
@@ -80,10 +77,10 @@ def load(study: Study, path: Path) -> Fitted:
     try:
         with path.open("rb") as file:
             fitted: Fitted = pickle.load(file)
-    except (FileNotFoundError, pickle.UnpicklingError, EOFError, ImportError, AttributeError) as error:
+    except (OSError, pickle.UnpicklingError, EOFError, ValueError, ImportError, AttributeError) as error:
         raise UserError(
-            f"The model in {path} cannot be loaded ({error}). In a run, delete the file; an export needs the "
-            "versions in its README.md."
+            f"The model in {path} cannot be loaded ({error}). An export must be whole, and needs the versions in "
+            "its README.md."
         ) from error
     return fitted
 

@@ -30,10 +30,10 @@ def prepare(task: TableTask) -> None:
         "warnings": dataset.warnings,
     }
     for name in ("train", "validation", "test"):
-        if rows := getattr(dataset, name):
-            with files.staged(task.cache / f"{name}.npz") as draft:
+        if (rows := getattr(dataset, name)) is not None:
+            with files.staged(task.cache / f"{name}.npz", sync=False) as draft:
                 rows.save(draft)
-    files.write(task.cache / "summary.json", json.dumps(summary))  # last: it marks the cache as whole
+    files.write(task.cache / "summary.json", json.dumps(summary))
 
 
 def _facts(task: TableTask, dataset: Dataset, model: Model) -> dict[str, str]:

@@ -38,8 +38,8 @@ class Study(Generic[R]):
 
     def __init__(self, task: TableTask, schema: Schema, kind: type[R]) -> None:
         self.task, self.schema = task, schema
-        self.train = kind.load(task.cache / "train.npz")
-        self.validation = kind.load(task.cache / "validation.npz")
+        self.train = task.prepared("train.npz", kind.load)
+        self.validation = task.prepared("validation.npz", kind.load)
 
     def featurize(self, bench: Bench, train: R, held_out: R, fitting: bool = True) -> Features:
         """The idea's features for `train`, then for `held_out`. Without `fitting` no model will be needed."""
@@ -75,12 +75,11 @@ class Study(Generic[R]):
         return self.on_features(features, self.train, self.validation, self.model, self.memory(bench))
 
     def remembered(self, bench: Bench, compute: Callable[[], Features]) -> Features:
-        if (path := self.memory(bench) / "features.npz").exists():
-            with np.load(path) as saved:
-                return Features(saved["names"].tolist(), saved["values"], {}, saved["origins"].tolist())
-        features = compute()
-        with files.staged(path) as draft:
-            np.savez(draft, names=features.names, values=features.values, origins=features.origins)
+        if saved := files.intact(path := self.memory(bench) / "features.npz", Features.load):
+            return saved
+        features = compute()  # with its details, which are not saved
+        with files.staged(path, sync=False) as draft:
+            features.save(draft)
         return features
 
     def on_features(
@@ -112,17 +111,17 @@ class Study(Generic[R]):
     def references(self) -> dict[str, float]:
         """Standard methods on the run's own splits, for a reader to hold the best idea against."""
         path = self.task.cache / "references.json"
-        if not path.exists():
-            scores = {"Mean predictor": self._mean_predictor()}
-            if trees := next((trees for rows, trees in FOREST_TREES.items() if len(self.train) <= rows), 0):
-                forest = Model(FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root)
-                with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
-                    standard = self.on_features(
-                        self.standard_features(), self.train, self.validation, forest, Path(memory)
-                    )
-                    scores[f"{self.standard}, {trees}-tree random forest"] = standard.audit().score
-            files.write(path, json.dumps(scores))
-        return dict(json.loads(path.read_bytes()))
+        scores = files.derived(path, files.read_json, lambda draft: draft.write_text(json.dumps(self._references())))
+        return dict(scores)
+
+    def _references(self) -> dict[str, float]:
+        scores = {"Mean predictor": self._mean_predictor()}
+        if trees := next((trees for rows, trees in FOREST_TREES.items() if len(self.train) <= rows), 0):
+            forest = Model(FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root)
+            with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
+                standard = self.on_features(self.standard_features(), self.train, self.validation, forest, Path(memory))
+                scores[f"{self.standard}, {trees}-tree random forest"] = standard.audit().score
+        return scores
 
     def _mean_predictor(self) -> float:
         """The training mean, or the training share of each class, for every row."""
@@ -132,13 +131,14 @@ class Study(Generic[R]):
 
     @cached_property
     def _test_rows(self) -> tuple[R, list[str]] | None:
-        source, split_here = self.task.source, self.task.cache / "test.npz"
+        source = self.task.source
         if source.own_splits:
             from hillstep.tasks.tables.dataset import read_test
 
             found: Any = read_test(self.task.reading, self.schema) if source.path("test").exists() else None
             return found
-        return (type(self.train).load(split_here), []) if split_here.exists() else None
+        rows = self.task.prepared("test.npz", type(self.train).load)
+        return (rows, []) if len(rows) else None
 
     def test_fingerprint(self) -> str | None:
         """Of the rows and their labels, so that saving the file in another form does not make it a new one."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from hillstep import files
+from hillstep import files, provenance
 from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
 from hillstep.tasks.tables.settings import FoldSettings, TableSettings
 from hillstep.tasks.tables.source import Source
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from hillstep.tasks.tables.diagnosis import Diagnosis
     from hillstep.tasks.tables.study import Study
 
+T = TypeVar("T")
 PREPARED = ("summary.json", "train.npz", "validation.npz")  # in the cache: all that a trial reads of the data
 
 
@@ -38,16 +38,31 @@ class TableTask:
     def cache(self) -> Path:
         """A folder whose name changes with anything that could change what is in it."""
         settings = [self.config[block] for block in self.blocks], self.config["autoresearch"]["metric"]
-        key = files.digest([settings, self.inputs(), files.code_digest()])
+        plugged_in = provenance.targets(self.config["task"]) + provenance.targets(self.config["model"])
+        code = files.code_digest(), provenance.versions(), provenance.fingerprints(plugged_in, self.root)
+        key = files.digest([settings, self.inputs(), code])
         return files.cache_folder(self.root) / self.editable / key[:16]
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        if not (self.cache / "summary.json").exists():
-            from hillstep.tasks.tables.preparation import prepare
+        return dict(self.prepared("summary.json", files.read_json))
 
-            prepare(self)
-        return dict(json.loads((self.cache / "summary.json").read_bytes()))
+    def prepared(self, name: str, load: Callable[[Path], T]) -> T:
+        """What one of the cache's files holds. If it is missing or damaged, the data is prepared again."""
+        if (found := files.intact(self.cache / name, load)) is not None:
+            return found
+        self.rebuild()
+        return load(self.cache / name)
+
+    def rebuild(self) -> None:
+        from hillstep.tasks.tables.preparation import prepare
+
+        prepare(self)
+
+    @property
+    def data_files(self) -> list[Path]:
+        """With those that have a default name. No output may replace one."""
+        return list(map(self.source.path, self.source.files))
 
     @cached_property
     def reading(self) -> Reading:
@@ -80,7 +95,7 @@ class TableTask:
 
     def pack(self, bench: Bench | None) -> Pack:
         """The prepared training and validation rows travel. The user's files stay where they are."""
-        self.prepare()
+        self.study  # noqa: B018 (loading the rows shows that they are whole)
         with_test = [self.source.path(part) for part in ("all", "test") if part in self.source.files]
         notes = {"cache": self.cache.relative_to(self.root).as_posix()}
         return Pack([self.cache / name for name in PREPARED], with_test, notes)

@@ -1,6 +1,5 @@
 """What the training rows say about the best idea: which unused columns explain its errors, and which it could spare."""
 
-import json
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -130,8 +129,8 @@ def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seeds: Coll
         names, values = saved["names"].tolist(), saved["values"][pool.rows]  # the training rows come first
     _, target, residuals = (each[pool.rows] for each in out_of_fold(best, seeds))
     trees, importances = best.model.is_trees, None
-    if trees and (path := best.memory / "importances.json").exists():
-        importances = _importances(json.loads(path.read_bytes()), names, conditions.shape[1])
+    if trees and (named := best.importances()):
+        importances = _importances(named, names, conditions.shape[1])
     values = ranking.standardised(np.hstack([values, conditions[pool.rows]]), trees)
     groups = best.train.groups[pool.rows]
     return Evidence(pool, addressed(names), values, target, residuals, groups, trees, importances)
