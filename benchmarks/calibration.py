@@ -3,7 +3,9 @@
 No test split is opened: where new rows are needed, they are set aside from the training rows.
 """
 
+import random
 from collections import Counter
+from functools import partial
 from itertools import islice, product
 from statistics import fmean, stdev
 
@@ -33,7 +35,7 @@ class Ladder:
         best, holder = self.keeps[-1:], sorted(self.keeps, key=lambda rival: rival.verdict.score)[:1]
         contest = Contest(self.trials, idea, idea.size, GOAL, self.settings, *(best + holder or [None] * 2), self.noise)
         verdict = judge(contest)
-        self.noise = self.noise.with_repeats([verdict.scores])
+        self.noise = self.noise.after(verdict.scores, verdict.status == "keep" and climb)
         if verdict.status == "keep" and climb:
             self.keeps.append(Rival(self.trials, verdict, lambda: idea))
         return verdict
@@ -191,34 +193,63 @@ def overstatement(data, runs, ideas=50, rows=800):
 
 
 class Noisy:
-    """A scorer whose noise between seeds has deviation 1."""
+    """A scorer whose true score is 1000 less its gain. `noise` draws what a seed adds to that."""
 
     size = 100
 
-    def __init__(self, rng, gain=0.0):
-        self.rng, self.gain = rng, gain
+    def __init__(self, noise, gain=0.0):
+        self.noise, self.gain = noise, gain
 
     def measure(self, seed):
-        return Measurement(1000 - self.gain + self.rng.normal())
+        return Measurement(1000 - self.gain + self.noise())
 
     def audit(self):
         return None
 
 
 def scalars(runs, earlier=20):
-    rng = np.random.default_rng(0)
-    print("A scalar score, gain in deviations   kept as the first idea   kept after 20 empty ideas")
-    for gain in (0, 2, 3, 4, 5, 6):
-        kept = Counter()
+    rng = random.Random(0)
+    print("Gain in deviations   kept: first  after empty ideas  after an exact baseline   runs  score flattered by")
+    for gain in (0, 1, 2, 3, 4, 5):
+        first, later, exact = [], [], []
         for seed in range(runs):
-            ladder = Ladder(Noisy(rng), seed)
-            kept["first"] += Ladder(Noisy(rng), seed).offer(Noisy(rng, gain)).status == "keep"
+            idea, ladder = Noisy(rng.gauss, gain), Ladder(Noisy(rng.gauss), seed)
+            first.append(Ladder(Noisy(rng.gauss), seed).offer(idea))
+            exact.append(Ladder(Noisy(float), seed).offer(idea))
             for _ in range(earlier):
-                ladder.offer(Noisy(rng))
-            kept["later"] += ladder.offer(Noisy(rng, gain)).status == "keep"
-        print(f"  {gain:<35}{kept['first'] / runs:>22.1%}{kept['later'] / runs:>28.1%}", flush=True)
-    strict = np.mean(rng.normal(size=runs) < rng.normal(size=runs))
-    print(f"  0, under strict improvement{strict:>30.1%}")
+                ladder.offer(Noisy(rng.gauss))
+            later.append(ladder.offer(idea))
+        shares = "".join(f"{fmean(v.status == 'keep' for v in each):>19.1%}" for each in (first, later, exact))
+        luck = [1000 - gain - verdict.score for verdict in first + later + exact if verdict.status == "keep"]
+        cost = fmean(len(verdict.scores) for verdict in later)
+        bias = f"{fmean(luck):.2f} ± {stdev(luck) / len(luck) ** 0.5:.2f}"
+        print(f"  {gain:<12}{shares}{cost:>12.1f}{bias:>20}", flush=True)
+    print(f"  0, under strict improvement {fmean(rng.gauss() < rng.gauss() for _ in range(runs)):.1%}")
+
+
+def noise_only(runs, ideas=20):
+    """Ideas that change nothing but the noise. Each has the baseline's true score."""
+    rng = random.Random(0)
+    noises = {
+        "Gaussian": rng.gauss,
+        "Gaussian, 3 times as wide": lambda: 3 * rng.gauss(),
+        "Gaussian, of any width": None,
+        "rounded to whole numbers": lambda: round(rng.gauss(0, 0.7)),
+        "a coin toss": lambda: rng.choice((-1, 1)),
+        "a coin toss, with jitter": lambda: rng.choice((-10, 10)) + rng.gauss(),
+        "skewed (exponential)": lambda: rng.expovariate(1) - 1,
+    }
+    baselines = {"deterministic": float, "Gaussian": rng.gauss}
+    print(f"Baseline       Noise of the ideas          kept: first idea  of {ideas} in a row  runs with a keep")
+    for (name, baseline), (kind, noise) in product(baselines.items(), noises.items()):
+        kept = np.zeros((runs, ideas), bool)
+        for seed in range(runs):
+            ladder = Ladder(Noisy(baseline), seed)
+            for place in range(ideas):
+                idea = Noisy(noise or partial(rng.gauss, 0, 10 ** rng.uniform(-1, 1)))
+                kept[seed, place] = ladder.offer(idea).status == "keep"
+        shares = kept[:, 0].mean(), kept.mean(), kept.any(axis=1).mean()
+        print(f"  {name:<15}{kind:<26}{''.join(f'{share:>16.1%}' for share in shares)}", flush=True)
 
 
 if __name__ == "__main__":
@@ -228,6 +259,7 @@ if __name__ == "__main__":
         "power": lambda: power(args.data, tries=30),
         "overstatement": lambda: overstatement(args.data, runs=6),
         "scalars": lambda: scalars(runs=2000),
+        "noise-only": lambda: noise_only(runs=1000),
     }
     parser.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     args = parser.parse_args()

@@ -41,3 +41,17 @@ def test_a_gain_within_the_drift_is_no_longer_kept(repo, monkeypatch):
     assert (trial["trial"], trial["ground"]) == (2, "noise")
     repo("report")
     assert "drift between days is 1.41421" in repo.read("runs/command/report.md")
+
+
+def test_a_score_that_calibration_refutes_is_quoted_nowhere(repo, monkeypatch):
+    repo.configure(env="LUCK")
+    repo("train")
+    monkeypatch.setenv("LUCK", "2679")
+    assert repo.train("lucky", "echo $((10 - LUCK))")["score"] == -2669
+    monkeypatch.setenv("LUCK", "0")
+    assert repo.json("calibrate", "--repeats", 2)["score"] == 10
+    repo("report")
+    said = [repo(command).stdout for command in ("status", "brief")]
+    said += [repo.read(f"runs/command/{name}") for name in ("report.md", "results.tsv")]
+    assert not any("2669" in text or "2,669" in text or "26790" in text for text in said)
+    assert "after calibration" in said[1]

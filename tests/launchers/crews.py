@@ -71,7 +71,8 @@ class Crew:
     @classmethod
     def make(cls, root, gates, env=None, /, **command):
         gates.mkdir(exist_ok=True)
-        return cls(project(root).configure(write=[str(gates)], **command), gates, env)
+        once = {"baseline_repeats": 1, "noise": 0, "confirm": False}  # so that each start of a scorer is a trial's
+        return cls(project(root).configure(autoresearch=once, write=[str(gates)], **command), gates, env)
 
     def code(self, cost):
         wait = f"until [ -e '{self.gates}/open-{cost}' -o -e '{self.gates}/open' ]; do sleep 0.1; done"

@@ -51,8 +51,8 @@ def test_an_idea_that_was_never_raced_against_its_parent_is_offered_on_a_clear_g
 def test_noise_that_is_pooled_trial_by_trial_is_the_noise_of_all_repeats():
     state, rng = state_of(""), random.Random(0)
     for number in range(1, 40):
-        submitted, recorded = trial_events(number, "discard")
-        scores = [rng.gauss(number, 0.1) for _ in range(rng.randint(1, 5))]
+        submitted, recorded = trial_events(number, "discard" if state.trials else "keep")
+        scores = [number + rng.uniform(0.09, 0.11) * (-1) ** repeat for repeat in range(rng.randint(2, 5))]
         state.apply(submitted)
         state.apply(replace(recorded, verdict=replace(recorded.verdict, scores=scores)))
     assert vars(state.noise) == pytest.approx(vars(Noise.pooled(trial.verdict.scores for trial in state.trials)))

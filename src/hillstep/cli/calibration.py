@@ -29,6 +29,7 @@ def calibrate(args: Namespace) -> Output:
         "trial": best.number,
         "repeats": len(scores),
         "mean": fmean(scores),
+        "score": best.score,
         "noise": calibration.noise(state).deviation,
         "drift": drift,
     }
@@ -37,7 +38,7 @@ def calibrate(args: Namespace) -> Output:
     elif run.config["autoresearch"]["noise"] is not None:
         effect = "Verdicts go on using autoresearch.noise, and add the drift."
     else:
-        effect = "Verdicts use these from now on."
+        effect = "This is the trial's score from now on, and verdicts use this noise."
     unknown = drift is None and best.verdict.scores
     advice = " Calibrate the same best on another day to measure drift." if unknown else ""
     return Output(values | {"scores": scores}, f"{block(values)}\n{effect}{advice}")

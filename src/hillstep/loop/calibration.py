@@ -9,7 +9,7 @@ from statistics import fmean, variance
 
 from hillstep import sandbox
 from hillstep.errors import Crash, UserError
-from hillstep.loop import judge
+from hillstep.loop import judge, ledger
 from hillstep.loop.events import Calibrated
 from hillstep.loop.run import Run
 from hillstep.loop.state import State
@@ -32,6 +32,8 @@ def calibrate(run: Run, repeats: int) -> Iterator[float]:
         raise UserError(f"Trial {best.number} failed when it was repeated, so nothing was recorded: {crash}") from crash
     run.seal.verify(run.task, run.config, run.root)
     run.append(Calibrated(trial=best.number, scores=scores))
+    run.written.clear()  # an earlier row may have changed
+    ledger.write(run)
 
 
 def noise(state: State) -> Noise:

@@ -94,6 +94,7 @@ class Verdict:
     guards: dict[str, dict[str, Any]] = field(default_factory=dict)  # name -> value, passed and note
     hardware: dict[str, Any] = field(default_factory=dict)  # host, processor, cores, gpu and device
     over_parent: float | None = None  # its gain over the older best that it was written from, if it beat that one
+    unbiased: list[float] = field(default_factory=list)  # those of a keep's `scores` that had no part in keeping it
 
 
 @dataclass(frozen=True, kw_only=True)

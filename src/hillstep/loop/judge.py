@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 from hillstep.errors import Crash
+from hillstep.loop import repeats
 from hillstep.loop import verdict as rules
 from hillstep.loop.events import Verdict
 from hillstep.loop.verdict import NO_NOISE, Gain, Noise, Pair
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Candidate, Goal, Measurement
+from hillstep.text import count
 
 SEEDS_PER_TRIAL = 20
 SEEDS_PER_RUN = 1_000_003
@@ -89,15 +91,12 @@ def _baseline(contest: Contest) -> Verdict:
     verdict = Verdict("keep", "baseline", "the baseline", score=first.score, details=first.details)
     if first.losses is not None:
         return _scored(contest, verdict, len(rules.SCREEN))
-    measurements, scores = [first], [first.score]
-    for repeat in range(1, contest.settings.baseline_repeats):
-        measurements.append(measure(contest.idea, contest.seeds(-repeat)[0]))
-        scores.append(measurements[-1].score)
-        if len(set(scores)) == 1 and len(scores) >= 3:  # two can agree by chance, on a coarse scale
-            break
-    noise = _noise(contest, scores).deviation
+    runs = _Runs(contest.idea, {contest.seeds(0)[0]: first})
+    scores = repeats.baseline(runs.score, lambda repeat: contest.seeds(-repeat)[0], contest.settings)
+    noise = repeats.known_noise(contest.settings, NO_NOISE.with_repeats([scores])).deviation
     reason = f"the baseline; its score moves by {noise:.2g} between seeds" if noise else "the baseline; it has no noise"
-    return replace(verdict, reason=reason, score=fmean(scores), scores=scores, details=_details(contest, measurements))
+    details = _details(contest, list(runs.measured.values()))
+    return replace(verdict, reason=reason, score=rules.average(scores), scores=scores, unbiased=scores, details=details)
 
 
 def _audit(contest: Contest, verdict: Verdict) -> Verdict:
@@ -153,11 +152,11 @@ def _by_pairs(contest: Contest, best: Rival) -> Verdict:
         return Verdict("discard", "same", reason, score=best.verdict.score, gain=0.0, uncertainty=0.0)
     if verdict := _dropped_on_glimpses(contest, best):
         return verdict
-    verdict, repeats = _race(contest, best, measure)
+    verdict, screened = _race(contest, best, measure)
     if verdict.status == "discard" and _may_be_simplification(contest, verdict):
         holder, fresh = contest.record_holder or best, contest.seeds(contest.trial)[: rules.NO_WORSE_REPEATS]
         verdict = _as_simplification(contest, rules.paired_gain(list(_pairs(contest, holder, fresh))), holder)
-    return _scored(contest, verdict, len(rules.SCREEN) if verdict.status == "keep" else repeats)
+    return _scored(contest, verdict, len(rules.SCREEN) if verdict.status == "keep" else screened)
 
 
 def _may_be_simplification(contest: Contest, verdict: Verdict) -> bool:
@@ -228,47 +227,55 @@ def _as_simplification(contest: Contest, gain: Gain, holder: Rival) -> Verdict:
 # Tasks with one number for a score: measure its noise by repeating.
 
 
-def _noise(contest: Contest, scores: Sequence[float]) -> Noise:
-    if contest.settings.noise is not None:
-        return Noise(contest.settings.noise, math.inf, contest.noise.drift)
-    return contest.noise.with_repeats([scores])
+@dataclass
+class _Runs:
+    candidate: Candidate
+    measured: dict[int, Measurement] = field(default_factory=dict)  # by seed
+
+    def score(self, seed: int) -> float:
+        if seed not in self.measured:
+            self.measured[seed] = measure(self.candidate, seed)
+        return self.measured[seed].score
 
 
 def _by_repeats(contest: Contest, best: Rival) -> Verdict:
-    fresh, holder = contest.seeds(contest.trial), contest.record_holder or best
-    measurements = [measure(contest.idea, fresh[0])]
-    scores = [measurements[0].score]
+    def run_best(seed: int) -> float:
+        try:
+            return measure(best.candidate, seed).score
+        except Crash as crash:
+            raise Crash(f"trial {best.trial}, the best, failed when it was run again to compare: {crash}") from crash
 
-    def gain_over(rival: Rival, ours: Sequence[float]) -> Gain:
-        return rules.scalar_gain(ours, rival.verdict.scores, _noise(contest, scores), contest.goal.advantage)
-
-    def better() -> bool:
-        holds_afresh = gain_over(best, scores[1:] or scores).mean > 0
-        return holds_afresh and gain_over(best, scores).t >= _noise(contest, scores).critical_t
-
-    def repeat() -> None:
-        measurements.append(measure(contest.idea, fresh[len(scores)]))
-        scores.append(measurements[-1].score)
-
-    def undecided() -> bool:
-        if not better():
-            return gain_over(best, scores).t > rules.CLOSE_CALL
-        leap = gain_over(best, scores).mean >= rules.LEAP and contest.settings.noise is None
-        return leap and len(scores) < rules.LEAP_REPEATS
-
-    promising = gain_over(best, scores).t > rules.PROMISING
-    promising |= contest.simpler and rules.no_worse(gain_over(holder, scores))
-    if promising and contest.settings.confirm and _noise(contest, scores).deviation:
-        repeat()
-        while len(scores) < rules.MAX_REPEATS and undecided():
-            repeat()
-    gain = gain_over(best, scores)
-    if promising and better():
-        verdict = _verdict(contest, "better", gain, best, ", confirmed on a fresh seed" if scores[1:] else "")
-    elif promising and contest.simpler:
-        verdict = _as_simplification(contest, gain_over(holder, scores), holder)
-    else:
-        needed = _noise(contest, scores).critical_t * gain.error
-        bar = f", which is within noise: a keep needed {needed:.2%}" if 0 < gain.mean < needed else ""
-        verdict = _verdict(contest, "noise", gain, best, bar)
-    return replace(verdict, score=fmean(scores), scores=scores, details=_details(contest, measurements))
+    holder, runs = contest.record_holder or best, _Runs(contest.idea)
+    comparison = repeats.Comparison(
+        runs.score,
+        run_best,
+        contest.seeds(contest.trial),
+        contest.settings,
+        repeats.known_noise(contest.settings, contest.noise),
+        contest.goal.advantage,
+        best.verdict.scores,
+        holder.verdict.scores if contest.simpler else None,
+    )
+    ground = comparison.decide()
+    scores, final, measurements = comparison.scores, comparison.final, list(runs.measured.values())
+    moved = "; the best's own score has moved, so it was measured again" if comparison.best_moved else ""
+    if ground == "noise":
+        gain = comparison.gain(comparison.best)
+        needed = comparison.needed(comparison.best) * gain.error if gain.mean > 0 else 0.0
+        remark = f", which is within noise: a keep needed {needed:.2%}" if 0 < gain.mean < needed else ""
+        if contest.simpler and gain.mean < 0:
+            remark = ", which is more than a simplification may lose"
+        verdict = _verdict(contest, ground, gain, best, remark)
+    else:  # the gain is that between the two scores that are quoted
+        rival = holder if ground == "simpler" else best
+        theirs = comparison.best if moved and rival is best else rival.verdict.unbiased or rival.verdict.scores
+        remark = f", confirmed on {count(len(scores) - 1, 'fresh seed')}" if scores[1:] else ""
+        verdict = _verdict(contest, ground, comparison.gain(theirs, final), rival, remark)
+    return replace(
+        verdict,
+        reason=verdict.reason + moved,
+        score=rules.average(final or scores),
+        scores=scores + final,
+        unbiased=final,
+        details=_details(contest, measurements[-len(final) :]),
+    )

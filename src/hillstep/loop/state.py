@@ -1,7 +1,7 @@
 """Where a run stands: the journal's events, replayed."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hillstep.loop.events import (
@@ -18,7 +18,7 @@ from hillstep.loop.events import (
     Upgraded,
     Verdict,
 )
-from hillstep.loop.verdict import LEAP, LEAP_REPEATS, NO_NOISE
+from hillstep.loop.verdict import NO_NOISE, Gain, average
 
 RESEARCHER = "researcher"  # the author of an idea that came through `train`
 OFFERS = 3  # of each kind, for combining
@@ -94,8 +94,8 @@ class State:
         self.tallies: dict[str, Tally] = defaultdict(Tally)  # by author
         self.agents: dict[str, Tally] = {}  # those who have had a turn, in the order in which they began
         self.record_holder: Trial | None = None  # the best score ever seen. After a simplification, not the last keep
-        self.noise = NO_NOISE  # pooled over the trials that were scored more than once
-        self.noise_since = 0.0  # when the last leap made all earlier repeats irrelevant
+        self.noise = NO_NOISE  # the best's, pooled with that of the trials whose repeats are like it
+        self.noise_since = 0.0  # when a keep with another noise last made all earlier repeats irrelevant
         self.idle = 0  # trials since the last keep
         self.last_turn = 0
         self._highest = 0
@@ -144,6 +144,7 @@ class State:
                 self.tests.append(event)
             case Calibrated():
                 self.calibrations.append(event)
+                self._rescore(self.by_number[event.trial], event.scores)
             case Amended():
                 self.setup = event.setup
             case Upgraded():
@@ -166,11 +167,9 @@ class State:
         self.tallies[idea.author].verdicts[verdict.status, verdict.ground] += 1
         self._highest = max(self._highest, trial.number)
         self.idle += 1
-        leapt = trial.kept and (verdict.gain or 0) >= LEAP and len(verdict.scores) >= LEAP_REPEATS
-        if leapt and len(set(verdict.scores)) > 1:
-            self.noise, self.noise_since = NO_NOISE, event.time
-        if verdict.scores[1:]:
-            self.noise = self.noise.with_repeats([verdict.scores])
+        if trial.kept and not self.noise.fits(verdict.scores):
+            self.noise_since = event.time
+        self.noise = self.noise.after(verdict.scores, trial.kept)
         if verdict.status == "keep":
             self._keep(trial)
         elif verdict.over_parent is not None:
@@ -192,6 +191,26 @@ class State:
         self._ranks[trial.number], self.idle = len(self.keeps), 0
         if self.record_holder is None or self.goal.advantage(trial.score, self.record_holder.score) > 0:
             self.record_holder = trial
+
+    def _rescore(self, trial: Trial, scores: list[float]) -> None:
+        """A keep's scalar score is the mean of all its runs that had no part in keeping it."""
+        verdict, rival = trial.verdict, self.by_number.get(trial.verdict.against or 0)
+        if not verdict.scores:
+            return
+        unbiased = [*(verdict.unbiased if rival else verdict.scores), *scores]
+        if (score := average(unbiased)) != verdict.score and rival:
+            gain = Gain(self.goal.advantage(score, rival.score) / (abs(rival.score) or 1.0), 0.0)
+            reason = f"kept as {verdict.ground}; after calibration it is {gain} than trial {rival.number}"
+            verdict = replace(verdict, gain=gain.mean, reason=reason)
+        validation = verdict.validation if self.goal.validation else score
+        verdict = replace(
+            verdict, score=score, validation=validation, scores=verdict.scores + scores, unbiased=unbiased
+        )
+        self.by_number[trial.number] = rescored = replace(trial, verdict=verdict)
+        self.by_code[trial.idea.code, verdict.against] = rescored
+        for trials in (self.trials, self.keeps):
+            trials[trials.index(trial)] = rescored
+        self.record_holder = max(self.keeps, key=lambda keep: self.goal.advantage(keep.score, 0))
 
     def _turn(self, turn: Turn) -> None:
         self.turns.append(turn)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -23,12 +23,8 @@ NO_WORSE_REPEATS = 3
 
 LEAK_GAIN = 0.05  # the least gain in cross-validation that validation can veto
 
-# For scalar scores, where a repeat costs a whole run of the idea.
-PROMISING = 1.0  # the t that earns a second seed
-CLOSE_CALL = 1.5  # the t that earns further ones
-MAX_REPEATS = 5
-LEAP, LEAP_REPEATS = 0.1, 4  # a keep that gains this much is another program, whose noise is measured afresh
-FALSE_KEEPS = 0.006  # the one-sided level of each look at the scores; all looks together stay under 2%
+# For scalar scores: the standard errors, of the logarithm of a ratio of variances, from which a noise is another.
+NOISIER, QUIETER = 1.5, 3.0
 
 
 @dataclass(frozen=True)
@@ -100,6 +96,7 @@ class Noise:
     deviation: float
     freedom: float  # degrees of freedom behind the estimate
     drift: float = 0.0  # between days, where `hillstep calibrate` has measured it. Repeats do not average it away
+    exceeded: bool = False  # an idea has been noisier than this, so others may be
 
     @classmethod
     def pooled(cls, repeats: Iterable[Sequence[float]]) -> "Noise":
@@ -113,25 +110,50 @@ class Noise:
         """What pooling would give over these repeats and those behind this estimate."""
         if not (repeats := [scores for scores in repeats if scores[1:]]):
             return self
+        if math.isinf(self.freedom):  # it was given, not estimated
+            return self
         more = Noise.pooled(repeats)
         squares, freedom = sum(each.deviation**2 * each.freedom for each in (self, more)), self.freedom + more.freedom
-        return Noise(math.sqrt(squares / freedom), freedom, self.drift)
+        return replace(self, deviation=math.sqrt(squares / freedom), freedom=freedom)
 
-    @property
-    def critical_t(self) -> float:
-        if not (self.deviation or self.drift):  # t is then 0 or infinite, and SciPy takes longer than the trial
-            return 1.0
-        from scipy.special import stdtrit
+    def exceeded_by(self, scores: Sequence[float]) -> bool:
+        return bool(scores[1:]) and Noise.pooled([scores]).deviation > self.deviation * self._factor(scores, NOISIER)
 
-        return float(stdtrit(self.freedom, 1 - FALSE_KEEPS))
+    def fits(self, scores: Sequence[float]) -> bool:
+        """Whether an idea's scores may have this noise. Fewer than four can lie close together by chance."""
+        quieter = scores[3:] and Noise.pooled([scores]).deviation * self._factor(scores, QUIETER) < self.deviation
+        return not (quieter or self.exceeded_by(scores))
+
+    def for_idea(self, scores: Sequence[float]) -> "Noise":
+        """Pooled with this estimate if the scores fit it, and otherwise from them alone."""
+        return (self if self.fits(scores) else Noise(0.0, 0, self.drift)).with_repeats([scores])
+
+    def after(self, scores: Sequence[float], kept: bool) -> "Noise":
+        """The run's noise is the best's, so a discard with another noise leaves it as it is."""
+        if kept or self.fits(scores):
+            return self.for_idea(scores)
+        return replace(self, exceeded=self.exceeded or self.exceeded_by(scores))
+
+    def _factor(self, scores: Sequence[float], errors: float) -> float:
+        return math.exp(errors * math.sqrt(2 / (len(scores) - 1) + 2 / (self.freedom or 1)) / 2)
 
 
 NO_NOISE = Noise(0.0, 0)  # before anything has been repeated
 
 
 def scalar_gain(
-    ours: Sequence[float], theirs: Sequence[float], noise: Noise, advantage: Callable[[float, float], float]
+    ours: Sequence[float],
+    theirs: Sequence[float],
+    our_noise: Noise,
+    their_noise: Noise,
+    advantage: Callable[[float, float], float],
 ) -> Gain:
-    scale = abs(fmean(theirs)) or 1.0
-    error = math.hypot(noise.deviation * math.sqrt(1 / len(ours) + 1 / len(theirs)), math.sqrt(2) * noise.drift)
-    return Gain(advantage(fmean(ours), fmean(theirs)) / scale, error / scale)
+    scale = abs(average(theirs)) or 1.0
+    errors = our_noise.deviation / math.sqrt(len(ours)), their_noise.deviation / math.sqrt(len(theirs))
+    error = math.hypot(*errors, our_noise.drift, their_noise.drift)
+    return Gain(advantage(average(ours), average(theirs)) / scale, error / scale)
+
+
+def average(scores: Sequence[float]) -> float:
+    """Scores that agree give exactly that score. A rounding error would pass for a gain, where there is no noise."""
+    return float(scores[0]) if len(set(scores)) == 1 else fmean(scores)

@@ -35,7 +35,7 @@ class Job:
     verdicts: dict[str, dict[str, Any]]  # the rivals', likewise
     best: int | None
     record_holder: int | None
-    noise: dict[str, float]  # between seeds, from all earlier repeats
+    noise: dict[str, Any]  # between seeds, from all earlier repeats
     drift: float
     size: int  # of the idea's code
     guards: list[dict[str, Any]]  # each keep's readings

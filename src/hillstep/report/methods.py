@@ -70,8 +70,9 @@ def _rule(run: Run) -> str:
         method = "The two are compared loss by loss on the same folds, and a gain must hold again on fresh seeds"
     else:
         given = settings["noise"] is not None
-        method = f"Noise is {'the value set in the config' if given else 'measured by repeating the baseline'}"
-        method += ", and a gain that noise could touch must hold again on a fresh seed" if settings["confirm"] else ""
+        method = f"Noise is {'the value set in the config' if given else 'measured by repeating each idea'}"
+        if state.best and state.best.verdict.against and state.best.verdict.unbiased:
+            method += ". A gain must hold on fresh seeds, and a keep's score comes from further runs after that"
     veto = "; validation audits each keep, and vetoes a large gain of which it shows next to nothing"
     return f"{rule} {method}{veto if state.goal.validation and paired else ''}."
 
