@@ -1,5 +1,7 @@
 """Keeps text from outside (a title, a formula, an idea's output) from becoming anything but text."""
 
+import math
+import re
 import unicodedata
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -21,12 +23,17 @@ def one_line(text: str, limit: int = 1000) -> str:
 def cell(text: str) -> str:
     """A cell that a spreadsheet will not run as a formula. A plain number stays as it is."""
     text = one_line(text)
-    signed_number = text[1:].replace(".", "", 1).isdigit() and text[0] in "+-"
+    signed_number = re.fullmatch(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text)
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) and not signed_number else text
 
 
-def number(value: float | None) -> str:
-    return "" if value is None else f"{value:.6g}"
+def number(value: float | None, spread: float = 0.0, digits: int = 6) -> str:
+    """With further digits where values differ by a `spread` that is far less than their size, as timestamps do."""
+    if value is None:
+        return ""
+    if 0 < spread < abs(value) < math.inf:
+        digits = min(max(digits, 4 + int(math.log10(abs(value) / spread))), 17)
+    return f"{value:.{digits}g}"
 
 
 def count(amount: int, noun: str) -> str:

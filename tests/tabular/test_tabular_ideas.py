@@ -90,7 +90,7 @@ def test_a_reshuffle_a_copy_or_a_mark_on_the_training_rows_is_nothing_new(lab):
         (idea("rows.assign(x=rows.price - rows.price.mean())"), "'x' depends on the order of rows or the other rows"),
         (idea("rows.assign(x=np.random.choice(['a', 'b'], len(rows)))"), "depends on chance"),
         (idea("rows.dropna()"), "a value for each of 340 rows"),
-        (idea("rows.assign(x=rows.price * 1e40)"), "'x' is "),
+        (idea("rows.assign(x=rows.price * 1e140)"), "'x' is "),
         (idea("rows.y"), r"no attribute 'y' \(idea.py, line 4\)"),
         (idea("rows", "import os; os._exit(0)"), "ended its process"),
         (idea("rows", "pd.read_csv('ROOT/all.csv')"), "opened .*all.csv"),

@@ -70,8 +70,12 @@ def _refuse_frozen(selection: Selection, overrides: list[str]) -> None:
 
 
 def _aligned(sheet: Sheet) -> str:
+    named = dict(sheet)
+    ends = zip(named.get("predicted_low", ()), named.get("predicted_high", ()), strict=True)
+    narrowest = min((high - low for low, high in ends if low is not None), default=0.0)
+
     def text(value: Any) -> str:
-        return number(value) if value is None or isinstance(value, float) else one_line(str(value))
+        return number(value, narrowest) if value is None or isinstance(value, float) else one_line(str(value))
 
     columns = [[one_line(name), *map(text, column)] for name, column in sheet]
     padded = ([each.ljust(max(map(len, column))) for each in column] for column in columns)

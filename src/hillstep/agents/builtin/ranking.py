@@ -10,6 +10,7 @@ RIDGE = 1e-3  # of the variance, to keep the linear algebra stable among near co
 
 def standardised(values: np.ndarray, clip: bool) -> np.ndarray:
     """Zero mean and unit variance in each column. `clip` keeps a few extreme rows from speaking for a whole column."""
+    values = values - values[0]  # so that a constant column is exactly 0, whatever its size
     values = values - values.mean(axis=0)
     deviations = values.std(axis=0)
     values = (values / np.where(deviations > 0, deviations, 1)).astype(np.float32)
@@ -21,7 +22,7 @@ def forest_importances(values: np.ndarray, target: np.ndarray) -> np.ndarray:
     from sklearn.ensemble import ExtraTreesRegressor
 
     forest = ExtraTreesRegressor(10, max_features=min(values.shape[1], 30), min_samples_leaf=5, random_state=0)
-    return np.asarray(forest.fit(values, np.squeeze(target)).feature_importances_)
+    return np.asarray(forest.fit(values, np.squeeze(standardised(target, clip=False))).feature_importances_)
 
 
 def precision_of(values: np.ndarray) -> np.ndarray:
@@ -46,7 +47,7 @@ def weakest_for_trees(values: np.ndarray, weights: np.ndarray, among: Iterable[i
 def weakest_for_lines(values: np.ndarray, target: np.ndarray, among: Iterable[int]) -> Iterator[tuple[int, float]]:
     """Backward elimination: each time, the feature whose loss adds least to a ridge fit's squared error, and that."""
     precision, left = precision_of(values), list(among)
-    slopes = precision @ values.T @ target
+    slopes = precision @ values.T @ (target - target.mean(axis=0))
     while left:
         worth = (slopes[left] ** 2).sum(axis=1) / precision.diagonal()[left]
         column = left.pop(int(worth.argmin()))

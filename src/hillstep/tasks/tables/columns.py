@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hillstep import files
+from hillstep.tasks.tables.units import ROUNDING
 
 BLUR = 0.8  # the least share of its distinct values that a copy keeps. With fewer it is a deliberate threshold
 SAMPLE = 2000  # rows on which pairs of columns are screened
@@ -20,16 +21,17 @@ class Canonical:
 def canonical(features: np.ndarray, by_rank: bool) -> Canonical:
     """Sets aside constant columns and copies.
 
-    To a tree model any rising or falling function of a column is a copy of it, which `by_rank` says. Such a copy
-    holds nothing new, yet it can move the score by having its column drawn more often.
+    Models see no units, so a column in another unit is a copy. To a tree model any rising or falling function of it
+    is one, which `by_rank` says. A copy holds nothing new, yet it can move the score by being drawn more often.
     """
     kept: dict[bytes, tuple[bytes, int]] = {}
     orders: dict[bytes, np.ndarray] = {}
     for position, column in enumerate(features.T):
-        ranks = _ranks(column)
+        levels, index = np.unique(column, return_inverse=True)
+        ranks = _ranks(levels)[index]
         if not ranks.any():
             continue
-        values = _hash(column.astype(np.float32) + np.float32(0))  # adding zero makes -0.0 into 0.0
+        values = _hash(_unitless(levels)[index])
         key = min(_hash(ranks), _hash(ranks.max() - ranks)) if by_rank else values
         kept[key] = min(kept.get(key, (values, position)), (values, position))
         if by_rank:
@@ -62,12 +64,18 @@ def _follows(ranks: np.ndarray, other: np.ndarray) -> bool:
     return bool((function[other] == ranks).all() and (steps.min() >= 0 or steps.max() <= 0))
 
 
-def _ranks(column: np.ndarray) -> np.ndarray:
-    """Dense ranks, in which values that differ by rounding alone are tied."""
-    values, index = np.unique(column, return_inverse=True)
-    sizes = np.abs(values)
-    steps = np.diff(values) > 1e-12 * np.maximum(sizes[1:], sizes[:-1]) + 1e-14 * np.median(sizes)
-    return np.concatenate([[0], np.cumsum(steps)]).astype(np.int32)[index]
+def _ranks(levels: np.ndarray) -> np.ndarray:
+    """Dense ranks of sorted values, in which those that differ by rounding alone are tied."""
+    sizes, span = np.abs(levels), levels[-1] - levels[0]
+    rounding = 1e-12 * np.maximum(sizes[1:], sizes[:-1]) + 1e-14 * np.median(sizes)
+    if span > ROUNDING * sizes.max():  # timestamps vary in their last few digits alone
+        rounding = np.minimum(rounding, 1e-6 * span)
+    return np.concatenate([[0], np.cumsum(np.diff(levels) > rounding)]).astype(np.int32)
+
+
+def _unitless(levels: np.ndarray) -> np.ndarray:
+    scaled = (levels - levels[len(levels) // 2]) / (levels[-1] - levels[0])
+    return np.asarray(scaled.astype(np.float32) + np.float32(0))  # adding zero makes -0.0 into 0.0
 
 
 def _hash(array: np.ndarray) -> bytes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from hillstep.errors import Crash
 
-LARGEST = float(np.finfo(np.float32).max) / 1e6  # tree models work in single precision, and sum a column to check it
+LARGEST = 1e100  # sums of squares must stay finite
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,29 @@ def check_finite(features: Features, subjects: Subjects) -> None:
 
 def check_repeatable(tables: Mapping[str, Features], sample: np.ndarray, subjects: Subjects) -> None:
     """The calls "sample" and "again" were on the rows `sample` of the call "all", in that order and alone."""
-    among_all = Features(tables["all"].names, tables["all"].values[sample], {})
-    _check_same(tables["sample"], tables["again"], sample, subjects, "chance")
-    _check_same(among_all, tables["sample"], sample, subjects, "the order of rows or the other rows")
+    whole = tables["all"]
+    among_all, ends = Features(whole.names, whole.values[sample], {}), extremes(whole.values)
+    _check_same(tables["sample"], tables["again"], extremes(tables["sample"].values), sample, subjects, "chance")
+    _check_same(among_all, tables["sample"], ends, sample, subjects, "the order of rows or the other rows")
 
 
-def differing(values: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """A mask of the cells that differ by more than rounding."""
-    return ~np.isclose(values, others, rtol=1e-5, atol=1e-7 * np.abs(values).max(axis=0, initial=1e-5))
+def extremes(values: np.ndarray) -> np.ndarray:
+    """(2, features): the lowest and the highest of each."""
+    return np.array([values.min(axis=0), values.max(axis=0)]) if len(values) else np.zeros((2, values.shape[1]))
+
+
+def differing(values: np.ndarray, others: np.ndarray, ends: np.ndarray | None = None) -> np.ndarray:
+    """A mask of the cells that differ by more than rounding. That is judged by each feature's `extremes`, in any unit.
+
+    Where those are not known, a feature is taken to range over at least 1e-5.
+    """
+    if ends is None:
+        ends = np.abs(values).max(axis=0, initial=1e-5) * np.array([[0], [1]])
+    size = np.abs(ends).max(axis=0)
+    with np.errstate(over="ignore"):
+        single = (values.astype(np.float32) == values).all(axis=0)  # so the idea may have worked in that precision
+    most = np.maximum(1e-3 * (ends[1] - ends[0]), np.where(single, 1e-6, 1e-14) * size)
+    return np.asarray(~(np.abs(values - others) <= np.minimum(1e-5 * np.abs(others) + 1e-7 * size, most)))
 
 
 def aligned(features: Features, names: Sequence[str]) -> np.ndarray:
@@ -98,14 +113,16 @@ def aligned(features: Features, names: Sequence[str]) -> np.ndarray:
     return features.values[:, order]
 
 
-def _check_same(one: Features, other: Features, sample: np.ndarray, subjects: Subjects, cause: str) -> None:
+def _check_same(
+    one: Features, other: Features, ends: np.ndarray, sample: np.ndarray, subjects: Subjects, cause: str
+) -> None:
     names, values, other_names, other_values, rule = one.names, one.values, other.names, other.values, subjects.rule
     if sorted(names) != sorted(other_names):
         odd = min(set(names) ^ set(other_names), default=names[0])
         raise Crash(f"which features there are depends on {cause}: '{odd}' comes and goes. {rule}")
     order = np.argsort(names, kind="stable")
     values, other_values = values[:, order], other_values[:, np.argsort(other_names, kind="stable")]
-    differs = differing(values, other_values)
+    differs = differing(values, other_values, ends[:, order])
     if differs.any():
         row, column = np.argwhere(differs)[0]
         raise Crash(

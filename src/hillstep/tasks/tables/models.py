@@ -12,6 +12,7 @@ import numpy as np
 from hillstep import workspace
 from hillstep.errors import Crash, UserError, suggest
 from hillstep.tasks.tables import threads
+from hillstep.tasks.tables.units import Unitless
 
 # A forest can vote 0 for the true class, and one such row would decide a log loss. So every model's probabilities
 # are mixed with this much of the uniform distribution. The order of rows and of classes is unchanged.
@@ -32,6 +33,7 @@ class Model:
         """`classes` is 0 for regression. Without `openmp`, a boosting model keeps to one thread."""
         self.parameters = {key: value for key, value in block.items() if key not in ("_target_", "classifier")}
         self.race_trees: list[int] = self.parameters.pop("race_trees", None) or []
+        self.rescale_target: bool = self.parameters.pop("rescale_target", True)
         self.target = (classes and block.get("classifier")) or block.get("_target_")
         self.make = workspace.locate(self.target, root)
         self.classes, self.openmp = classes, openmp
@@ -44,20 +46,20 @@ class Model:
     def is_trees(self) -> bool:
         return type(self.make(**self.parameters)).__module__.startswith(_TREE_MODULES)
 
-    def fit(self, features: np.ndarray, target: np.ndarray, seed: int, trees: int | None = None) -> Any:
+    def fit(self, features: np.ndarray, target: np.ndarray, seed: int, trees: int | None = None) -> Unitless:
         estimator = self.make(**self.parameters | ({"n_estimators": trees} if trees else {}))
+        is_trees, as_given = self.is_trees, bool(self.classes) or not self.rescale_target
         _set_every(estimator, "random_state", seed)
-        if "n_jobs" not in self.parameters and self.is_trees:
+        if "n_jobs" not in self.parameters and is_trees:
             _set_every(estimator, "n_jobs", -1)
         try:
             with warnings.catch_warnings(action="ignore", record=True), self._threads():
-                # Trees read a column at a time, in single precision.
-                estimator.fit(np.asfortranarray(features, np.float32) if self.is_trees else features, target)
+                fitted = Unitless.fit(estimator, features, target, is_trees, as_given)
         except (ValueError, ArithmeticError) as error:
             raise Crash(f"the model could not be fitted: {error}") from error
-        if self.is_trees:
+        if is_trees:
             _set_every(estimator, "n_jobs", 1)  # threads would add up the trees' votes in any order
-        return estimator
+        return fitted
 
     def _threads(self) -> AbstractContextManager[Any]:
         return nullcontext() if self.openmp else threads.single("openmp")

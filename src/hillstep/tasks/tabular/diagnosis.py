@@ -9,7 +9,7 @@ from hillstep.tasks.tables.diagnosis import Diagnosis, segments
 from hillstep.tasks.tabular.rows import Rows
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
 from hillstep.tasks.tabular.study import TableStudy
-from hillstep.text import number, one_line
+from hillstep.text import one_line
 
 
 class TableDiagnosis(Diagnosis):
@@ -23,7 +23,7 @@ class TableDiagnosis(Diagnosis):
             if kind in TEXT_KINDS:
                 found |= _by_text(one_line(name, 40), next(texts))
             else:
-                found |= segments.by_number(name, next(numbers), _date if kind in DATE_KINDS else number)
+                found |= segments.by_number(name, next(numbers), _date if kind in DATE_KINDS else None)
         return found
 
     def blocks(self, idea: TableCandidate) -> list[str]:

@@ -65,8 +65,9 @@ def formulas(frame: pd.DataFrame, trees: bool) -> Iterator[Formula]:
             yield Formula(f"band of {a}", f"blocks.band(rows, train, {quoted(a)})", Family.bands, (a,))
     for a in [] if trees else numbers:
         yield Formula(f"{a} squared", f"{_of(a)} ** 2", Family.curves, (a,))
-        if frame[a].min() >= 0:
-            yield Formula(f"log of {a}", f"np.log{'' if frame[a].min() > 0 else '1p'}({_of(a)})", Family.curves, (a,))
+        if frame[a].min() >= 0:  # the 1 in log1p must not depend on the column's unit
+            code = f"np.log({_of(a)})" if frame[a].min() > 0 else f"np.log1p({_of(a)} / train[{quoted(a)}].mean())"
+            yield Formula(f"log of {a}", code, Family.curves, (a,))
 
 
 def _arithmetic(frame: pd.DataFrame, numbers: list[str]) -> Iterator[Formula]:

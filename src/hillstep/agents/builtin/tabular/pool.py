@@ -31,7 +31,7 @@ def make_pool(frame: pd.DataFrame, target: np.ndarray, classes: int, trees: bool
         known = values[np.isfinite(values)]
         if formula.name not in kept and len(known) and np.ptp(known) and np.abs(known).max() < LARGEST / 1e6:
             kept[formula.name] = formula
-            columns.append(np.where(np.isfinite(values), values, np.median(known)).astype(np.float32))
+            columns.append(np.where(np.isfinite(values), values, np.median(known)))
     ranks = [ranked(column) for column in columns]
     synergy = [
         explained(binned(rank), outputs) - max(own[name] for name in formula.columns)

@@ -4,13 +4,14 @@ Rows of one unit (a material, a group) count as one piece of evidence, and the b
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import pairwise
 from statistics import NormalDist
 
 import numpy as np
 
 from hillstep.tasks.findings import Segment
-from hillstep.text import one_line
+from hillstep.text import number, one_line
 
 Segments = Mapping[str, np.ndarray]  # name -> row indices
 
@@ -78,10 +79,11 @@ def _evenness(values: np.ndarray, units: np.ndarray) -> float:
     return float(values.sum() / (_squares(values, units) ** 0.5 or 1.0))
 
 
-def by_number(name: str, values: np.ndarray, show: Callable[[float], str] = "{:.6g}".format) -> dict[str, np.ndarray]:
+def by_number(name: str, values: np.ndarray, show: Callable[[float], str] | None = None) -> dict[str, np.ndarray]:
     """A column's few values, or its two tails and three ranges between; and its gaps."""
     name, gaps = one_line(name, 40), np.isnan(values)
     known = np.sort(values[~gaps])
+    show = show or partial(number, spread=np.ptp(known) if len(known) else 0.0)
     masks = {f"{name} is missing": gaps}
     if len(levels := np.unique(known)) <= LEVELS:
         masks |= {f"{name} = {show(level)}": values == level for level in levels}

@@ -10,6 +10,7 @@ from sklearn import ensemble
 
 from hillstep.tasks.tables.final import process
 from hillstep.tasks.tables.models import Model, predictions, smoothed
+from hillstep.tasks.tables.units import Scale, Unitless
 
 LARGE = 10_000  # rows from which the forest thins out and boosting grows
 
@@ -36,28 +37,29 @@ class Forest:
             "random_state": 0,
         }
         if classes:
-            self.forest = ensemble.ExtraTreesClassifier(criterion="entropy", **settings)
+            forest = ensemble.ExtraTreesClassifier(criterion="entropy", **settings)
         else:
-            self.forest = ensemble.ExtraTreesRegressor(**settings)
-        self.forest.fit(np.asfortranarray(features, np.float32), target)
+            forest = ensemble.ExtraTreesRegressor(**settings)
+        self.forest = Unitless.fit(forest, features, target, trees=True, as_given=bool(classes))
         self.classes, self.median = classes, median
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         if not self.median:
             return predictions(self.forest, features, self.classes)
-        features = np.ascontiguousarray(features, np.float32)
-        votes = np.column_stack([tree.predict(features, check_input=False) for tree in self.forest.estimators_])
+        # The first release's exports hold the bare forest.
+        forest = self.forest if isinstance(self.forest, Unitless) else Unitless(self.forest, Scale(single=True))
+        features = forest.features.apply(features)
+        votes = np.column_stack([tree.predict(features, check_input=False) for tree in forest.estimator.estimators_])
         votes.sort(axis=1)
         third = votes.shape[1] // 3
-        return np.asarray(votes[:, third:-third].mean(axis=1))
+        return forest.target.restore(votes[:, third:-third].mean(axis=1))
 
 
 class Boosting:
     def __init__(self, features: np.ndarray, target: np.ndarray, classes: int) -> None:
         rows = len(features)
         kind = ensemble.HistGradientBoostingClassifier if classes else ensemble.HistGradientBoostingRegressor
-        self.classes = classes
-        self.booster = kind(
+        booster = kind(
             max_iter=(600 if rows > LARGE else 300) // (1 if classes < 3 else 2),
             learning_rate=0.04 if classes == 2 else 0.07,
             max_leaf_nodes=int(np.clip(rows**0.5 / 2, 6, 63)),
@@ -67,7 +69,11 @@ class Boosting:
             max_features=0.25,
             early_stopping=False,
             random_state=0,
-        ).fit(features, target)
+        )
+        self.booster, self.classes = (
+            Unitless.fit(booster, features, target, trees=True, as_given=bool(classes)),
+            classes,
+        )
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         return predictions(self.booster, features, self.classes)

@@ -19,7 +19,7 @@ class Process:
     def __init__(self, features: np.ndarray, target: np.ndarray) -> None:
         """`target` is (rows, outputs)."""
         self.centre, deviation = features.mean(axis=0), features.std(axis=0)
-        self.deviation = np.where(deviation > 0, deviation, np.inf)
+        self.deviation = np.where(np.ptp(features, axis=0) > 0, deviation, np.inf)
         self.mean, points = target.mean(axis=0), self._standard(features)
         logs = _likeliest(points, (target - self.mean) / (target.std(axis=0).mean() or 1))
         self.scales, noise = np.exp(logs[:-2]), np.exp(logs[-1] - logs[-2])
