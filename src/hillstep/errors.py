@@ -19,3 +19,8 @@ def suggest(word: str, valid: Iterable[str]) -> str:
         return f"Did you mean '{names[close[0]]}'?"
     listed = ", ".join(list(names.values())[:20])
     return f"Choose from: {listed}{', ...' if len(names) > 20 else '.'}"
+
+
+def as_typed(names: Iterable[str]) -> str:
+    """A list that can be pasted into run_info.yaml or an override. Python's own would double each backslash."""
+    return "[" + ", ".join(f'"{name}"' if "'" in name else f"'{name}'" for name in dict.fromkeys(names)) + "]"

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hillstep.tasks.tables.cells import labels, numbers, placeholders
+from hillstep.tasks.tables.cells import numbers, placeholders
 
 
 @pytest.mark.parametrize(
@@ -68,22 +68,3 @@ def test_a_code_is_judged_against_the_other_values():
 @pytest.mark.parametrize("values", [[2, 631, 999], [-1200, -999, -40], [1e17, 4e19, 1e20], [1, 2, 5000], [999], []])
 def test_real_values_are_left_alone(values):
     assert placeholders(np.array(values, float)) == {}
-
-
-@pytest.mark.parametrize(
-    ("cells", "label"),
-    [(["True", "TRUE", "true"], "true"), (["1", "1.0", "1,0", "+1"], "1"), (["0", "-0.0"], "0"), (["10.0"], "10")],
-)
-def test_spellings_of_one_class(cells, label):
-    assert labels(cells) == ([label] * len(cells), {})
-
-
-def test_other_labels_stay_as_they_are():
-    cells = ["Na", "None", "<=50K", "100", "1,000", "1.5", "-1", "9007199254740993"]
-    assert labels(cells) == (cells, {})
-
-
-def test_missing_labels_and_slips_of_case_are_faults():
-    _, faults = labels(["metal", "", "NA", "#N/A", "Metal", "metal", "nan"])
-    assert list(faults) == [1, 2, 3, 4, 6]
-    assert "differ only in case" in faults[4]

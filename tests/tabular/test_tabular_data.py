@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,10 @@ import pytest
 from support.sales import sales, task_of
 
 from hillstep.errors import UserError
+from hillstep.tasks.tables.faults import Faults
+from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tabular import Tabular, dates, kinds
-from hillstep.tasks.tabular.rows import Rows
+from hillstep.tasks.tabular.rows import Rows, Schema
 from hillstep.tasks.tabular.source import BUNDLED
 from hillstep.tasks.tabular.study import FoldByFold
 
@@ -76,7 +79,8 @@ def test_an_ambiguous_date_is_refused_by_name_until_the_user_settles_it(lab):
 )
 def test_numbers_as_people_write_them(cells, expected):
     assert kinds.infer(cells) == "number"
-    np.testing.assert_array_equal(kinds.numbers(cells)[0], expected)
+    faults = Faults(Table(Path(), [1] * len(cells), {"x": cells}))
+    np.testing.assert_array_equal(kinds.numbers(faults, "x", Schema("y", [], {}))[0], expected)
 
 
 def test_all_bad_rows_are_listed_at_once_or_skipped(lab):
@@ -91,7 +95,7 @@ def test_what_may_be_misread_is_named(lab):
     frame = sales().assign(rooms=["1", "2", "3", "4+"] * 100, colour=["red", "Red"] * 200)
     frame.loc[0, "age"] = -999
     warnings = " ".join(task_of(lab, all=frame).prepare().warnings)
-    for doubt in ("'age' holds -999", "75% of its cells are numbers", "differ only in case"):
+    for doubt in ("'age' holds -999", "75% of its cells are numbers", "'Red' and 'red'"):
         assert doubt in warnings
 
 

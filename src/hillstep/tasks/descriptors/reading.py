@@ -1,18 +1,25 @@
 """From a table's text cells to checked rows of materials."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 
 from hillstep.chemistry.formulas import as_formulas, parse_all
-from hillstep.tasks.descriptors import conditions
+from hillstep.errors import UserError
+from hillstep.tasks.descriptors import conditions, repeats
 from hillstep.tasks.descriptors.rows import Rows, Schema
 from hillstep.tasks.descriptors.settings import CrossValidation, GroupBy
 from hillstep.tasks.descriptors.source import DEMO_CREDIT, Materials
-from hillstep.tasks.tables.faults import BadRow, Faults, infer_classes
+from hillstep.tasks.tables.faults import BadRow, Faults
+from hillstep.tasks.tables.meaning import with_target
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import hashes
 from hillstep.text import one_line
+
+_STRUCTURE = re.compile(
+    r"\.(?:m?cif|vasp|poscar|xyz|extxyz|res)(?:\.gz)?$|POSCAR|CONTCAR|_cell_length_a", re.IGNORECASE
+)
 
 
 class MaterialReading:
@@ -25,9 +32,11 @@ class MaterialReading:
 
     def first(self, part: str, classify: bool | None) -> tuple[Table, Schema, list[str]]:
         table, target = self.source.read(part)
-        schema = Schema(target, infer_classes(table, target, classify))
-        schema, warnings = conditions.learn(table, schema, self.settings)
-        return table, schema, warnings
+        schema, warnings = with_target(table, Schema(target, [], edition=self.settings.edition), classify)
+        schema, notes = conditions.learn(table, schema, self.settings)
+        if schema.edition > 1:
+            repeats.check(self.source, part, table, schema)
+        return table, schema, warnings + notes
 
     def table(self, part: str, schema: Schema) -> Table:
         return self.source.read(part)[0]
@@ -56,6 +65,13 @@ def read_rows(faults: Faults, column: str, schema: Schema, labelled: bool) -> Ro
     """
     table, written = faults.table, faults.table.cells[column]
     parsed = parse_all(written)
+    structures = [row for row in parsed.refused if _STRUCTURE.search(written[row])]
+    if len(structures) > len(written) / 2:
+        raise UserError(
+            f"'{column}' holds crystal structures, such as '{one_line(written[structures[0]], 40)}', and this task "
+            "reads formulas. Add a column of formulas, as pymatgen's Structure.from_file(path).formula gives "
+            "them, and name it in data.composition_column."
+        )
     faults.note(column, {row: f"'{one_line(written[row], 60)}': {cause}" for row, cause in parsed.refused.items()})
     target = faults.target(schema) if labelled else np.zeros(len(written))
     beside = conditions.read(faults, schema, labelled)

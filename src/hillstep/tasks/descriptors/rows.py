@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from hillstep.tasks.tables import rows
+from hillstep.tasks.tables import rows, schema
 from hillstep.text import one_line
 
 
 @dataclass(frozen=True)
-class Schema(rows.Schema):
+class Schema(schema.Schema):
     categories: dict[str, list[str]] = field(default_factory=dict)  # for each condition; empty for a numeric one
     # The conditions that some rows lack, with what then stands in for a number. A further column marks those rows.
     gaps: dict[str, float] = field(default_factory=dict)

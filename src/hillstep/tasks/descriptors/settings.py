@@ -18,12 +18,20 @@ class DataSettings(TableSettings):
 
     composition_column: str = "composition"
     condition_columns: list[str] = field(default_factory=list)
+    ignore_columns: list[str] = field(default_factory=list)  # no conditions, although they explain repeated formulas
+    trusted_columns: list[str] = field(default_factory=list)  # real inputs, although the target follows from them
+    column_types: dict[str, str] = field(default_factory=dict)  # `number` or `category`, where the cells would mislead
 
     def __post_init__(self) -> None:
         super().__post_init__()
         names = [self.composition_column, self.target_column or "", *self.condition_columns]
         if len({name.strip().casefold() for name in names}) < len(names):
             raise UserError("The composition, the target and each condition must be different columns.")
+        for name, kind in self.column_types.items():
+            if name not in self.condition_columns:
+                raise UserError(f"data.column_types names '{name}', which is not among data.condition_columns.")
+            if kind not in ("number", "category"):
+                raise UserError(f"data.column_types cannot make '{name}' a '{kind}'. Choose number or category.")
 
 
 @dataclass

@@ -61,6 +61,17 @@ class Materials(Source):
             return self._named(settings.dataset)
         return self.read_file(part, [settings.composition_column, *settings.condition_columns])
 
+    def unused(self, part: str, used: list[str]) -> dict[str, list[str]]:
+        """The columns of the user's file that no setting names."""
+        from hillstep.tasks.tables.reader import read_table
+
+        named = [*used, *self.settings.ignore_columns]
+        table = read_table(self.path(part), named, others="all")
+        typed = {name: ["" if v is None else str(v) for v in each.to_pylist()] for name, each in table.typed.items()}
+        return {
+            name: column for name, column in (typed | table.cells).items() if name not in named and table.header[name]
+        }
+
     def _demo(self) -> Table:
         from pymatgen.core import Composition
 

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hillstep.errors import UserError, suggest
-from hillstep.tasks.tables import cells
+from hillstep.tasks.tables import cells, labels, rows
 from hillstep.tasks.tables.reader import Table
-from hillstep.tasks.tables.rows import Schema
+from hillstep.tasks.tables.schema import Schema
 from hillstep.text import count, one_line
 
 SKIP = "Correct them, or set data.on_bad_row=skip to go on without them."
-MAX_CLASSES = 50
 MAX_NUMBER = 1e30  # its square must still be a number
 LISTED = 5  # rows with one and the same fault. More are counted
 
@@ -26,39 +26,23 @@ class BadRow:
         return one_line(f"{self.place}: {'; '.join(self.causes)}")
 
 
-def infer_classes(table: Table, target: str, classify: bool | None) -> list[str]:
-    """Without a metric to say which, text and 0/1 targets are classes and other numbers are not."""
-    labels, unlabelled = cells.labels(table.cells[target])
-    classes = sorted({label for row, label in enumerate(labels) if row not in unlabelled and row not in table.faults})
-    if classify is None:
-        classify = (is_text(table.cells[target]) and len(classes) <= MAX_CLASSES) or classes == ["0", "1"]
-    elif not classify and is_text(table.cells[target]) and len(classes) <= MAX_CLASSES:
-        raise UserError(f"'{target}' holds classes, not numbers. Set autoresearch.metric to log_loss, or leave it out.")
-    if classify and len(classes) > MAX_CLASSES:
-        raise UserError(
-            f"'{target}' has {len(classes):,} different values, and classification takes at most {MAX_CLASSES}. "
-            "For a number, set autoresearch.metric to mae, rmse or r2."
-        )
-    return classes if classify else []
-
-
-def labelled(table: Table, schema: Schema) -> tuple[Table, list[str]]:
+def labelled(table: Table, schema: rows.Schema) -> tuple[Table, list[str]]:
     """Without the rows that have no target, and a line that counts those. They are unmeasured, which is no mistake."""
     column = table.cells[schema.target]
-    kept = [row for row, cell in enumerate(column) if cell not in cells.MISSING or row in table.faults]
+    gaps = [cell for cell in set(column) if cells.is_gap(cell)]
+    unmeasured = {
+        cell
+        for cell, label in zip(gaps, labels.read(gaps, schema.classes)[0], strict=True)
+        if label not in schema.classes
+    }
+    kept = [row for row, cell in enumerate(column) if cell not in unmeasured or row in table.faults]
     if len(kept) == len(column):
         return table, []
     if not kept:
         raise UserError(f"No row of {table.path.name} has a value in '{schema.target}'. Check data.target_column.")
-    marks = " or ".join(f"'{mark}'" if mark else "empty" for mark in sorted(cells.MISSING.intersection(column)))
+    marks = " or ".join(f"'{mark}'" if mark else "empty" for mark in sorted(unmeasured))
     share = f"{len(column) - len(kept):,} of the {len(column):,} rows of {table.path.name}"
     return table.only(kept), [f"Left out as unlabelled: {share}, in which '{schema.target}' is {marks}."]
-
-
-def is_text(column: list[str]) -> bool:
-    """Whether most cells are words, or bands such as `<=50K`. Numbers that are badly written, as `1.2 eV`, are not."""
-    filled = [cell for cell in column if cell not in cells.MISSING]
-    return sum(cell[:1].isalpha() or (cell[0] in "<>≤≥" and cell[-1].isupper()) for cell in filled) > len(filled) / 2
 
 
 class Faults:
@@ -72,27 +56,75 @@ class Faults:
         for row, cause in causes.items():
             self.causes.setdefault(row, []).append(f"{column}: {cause}")
 
-    def numbers(self, name: str, gaps: bool = False) -> np.ndarray:
+    @cached_property
+    def _own_mark(self) -> str:
+        return cells.decimal_mark(self.table)
+
+    def _mark(self, name: str, schema: Schema) -> str | None:
+        """The decimal mark for a column that shows none: the file's, or the training table's if the file is like it."""
+        delimiter = self.table.delimiter
+        if name in self.table.stored or schema.edition == 1:
+            return None
+        if self._own_mark:
+            return self._own_mark
+        if schema.decimal == ".":
+            return "." if delimiter == "," else ""
+        if schema.decimal == ",":
+            return "?" if delimiter == "," else ","
+        return "?" if delimiter == ";" else schema.decimal
+
+    def amounts(self, name: str, schema: Schema, column: list[str]) -> tuple[np.ndarray, dict[int, str]]:
+        """Some of a column's cells, in the training table's unit."""
+        unit = schema.units[name] if name in schema.units else cells.unit(column, unanimous=True)
+        values, causes = cells.amounts(column, unit, self._mark(name, schema))
+        return values, too_large(values) | causes
+
+    def numbers(self, name: str, schema: Schema, gaps: bool = False) -> np.ndarray:
         """With `gaps`, a missing value is NaN and no fault."""
         column = self.table.cells[name]
-        values, causes = cells.numbers(column)
-        causes = {row: cause for row, cause in causes.items() if not (gaps and column[row] in cells.MISSING)}
-        self.note(name, too_large(values) | causes | cells.placeholders(values))
+        values, causes = self.amounts(name, schema, column)
+        causes = {row: cause for row, cause in causes.items() if not (gaps and cells.is_gap(column[row]))}
+        self.note(name, causes | cells.placeholders(values))
         return values
 
-    def indices(self, name: str, known: list[str], closed: bool = True, gaps: bool = False) -> np.ndarray:
-        """Each cell's place among `known`, or -1. That is a fault if the list is `closed`, unless it is a gap."""
-        labels, causes = cells.labels(self.table.cells[name])
-        index = {label.casefold(): i for i, label in enumerate(known)} | {label: i for i, label in enumerate(known)}
-        indices = np.array([index.get(label, index.get(label.casefold(), -1)) for label in labels])
-        unseen = "'{}' is not in the training table. {}".format
-        strangers = np.flatnonzero(indices < 0).tolist() if closed else []
-        causes = {row: unseen(labels[row], suggest(labels[row], known)) for row in strangers} | causes
-        self.note(name, {row: cause for row, cause in causes.items() if not (gaps and labels[row] in cells.MISSING)})
+    def labels(self, name: str, schema: Schema, known: list[str]) -> list[str | None]:
+        """Spelt as in `known`, and None where the value is missing."""
+        if schema.edition == 1:
+            return labels.first_edition(self.table.cells[name])[0]
+        found, causes = labels.read(self.table.cells[name], known, name in self.table.stored)
+        self.note(name, causes)
+        return found
+
+    def indices(
+        self, name: str, schema: Schema, known: list[str], closed: bool = True, gaps: bool = False
+    ) -> np.ndarray:
+        """Each cell's place among `known`: -1 if it is new, which `closed` forbids, and -2 for one of `gaps`."""
+        found, index = self.labels(name, schema, known), {label: i for i, label in enumerate(known)}
+        if schema.edition == 1:
+            folded = {label.casefold(): i for label, i in index.items()}
+            index = {label: folded.get(label.casefold(), -1) for label in set(found) if label} | index
+            self.note(name, labels.first_edition(self.table.cells[name])[1])
+        indices = np.array([-2 if label is None else index.get(label, -1) for label in found], int)
+        for row in np.flatnonzero(indices < 0).tolist():
+            label, cell = found[row], self.table.cells[name][row]
+            if label is None and not gaps:
+                self.note(name, {row: f"{cells.quote(cell)} marks a missing value" if cell else "the cell is empty"})
+            elif label is not None and closed:
+                self.note(name, {row: f"'{label}' is not in the training table. {suggest(label, known)}"})
         return indices
 
+    def groups(self, name: str, schema: Schema) -> np.ndarray:
+        """A hash of each row's group. Names that may be one, as `007` and `7`, are: that errs on the safe side."""
+        column = self.table.cells[name]
+        distinct = set(column)
+        gaps, fold = (labels.missing(distinct), labels.key) if schema.edition > 1 else (cells.MISSING, str.casefold)
+        keys = {cell: fold(labels.as_number(cell)) for cell in distinct - gaps}
+        self.note(name, {row: "the cell is empty" for row, cell in enumerate(column) if cell in gaps})
+        return rows.hashes(map(keys.get, column))
+
     def target(self, schema: Schema) -> np.ndarray:
-        return self.indices(schema.target, schema.classes) if schema.classes else self.numbers(schema.target)
+        name = schema.target
+        return self.indices(name, schema, schema.classes) if schema.classes else self.numbers(name, schema)
 
     def by_row(self) -> dict[int, str]:
         return {row: "; ".join(causes) for row, causes in self.causes.items()} | self.table.faults

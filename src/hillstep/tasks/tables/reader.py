@@ -9,9 +9,11 @@ import unicodedata
 import zipfile
 import zlib
 from collections import Counter, deque
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
+from numbers import Number
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,6 +22,7 @@ from hillstep.errors import UserError, suggest
 MAX_ROWS = 2_000_000
 MAX_BYTES = 512 * 2**20  # on disk, and again once unpacked
 HEADER_WITHIN = 100  # lines from the top
+SAMPLE_ROWS = 1000  # that show how a file writes its numbers
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # in order of preference
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
@@ -40,6 +43,10 @@ class Table:
     # Where every column was read: each one's name as the file has it, and its values if the file gives them types.
     header: dict[str, str] = field(default_factory=dict)
     typed: dict[str, Any] = field(default_factory=dict)
+    # What shows how the numbers are written.
+    delimiter: str = ","
+    unread: list[list[str]] = field(default_factory=list)  # the first cells of the columns that were not asked for
+    stored: frozenset[str] = frozenset()  # the columns in which the file holds numbers as such, and not their text
 
     def place(self, row: int) -> str:
         return f"{self.path.name}, line {self.lines[row]}" if self.path.name else f"row {self.lines[row]}"
@@ -83,7 +90,12 @@ def from_columns(given: Sequence[tuple[str, Any]], columns: Sequence[str]) -> Ta
     for name, position in positions.items():
         values = zip(given[position][1].tolist(), given[position][1].isna().tolist(), strict=True)
         cells[name] = ["" if gap else _text(getattr(value, "formula", value)).strip() for value, gap in values]
-    return Table(Path(), list(range(len(given[0][1]))), cells, {}, _names(header, positions))
+    stored = _stored({name: given[position][1].dropna() for name, position in positions.items()})
+    return Table(Path(), list(range(len(given[0][1]))), cells, {}, _names(header, positions), stored=stored)
+
+
+def _stored(columns: Mapping[str, Iterable[object]]) -> frozenset[str]:
+    return frozenset(name for name, values in columns.items() if any(isinstance(value, Number) for value in values))
 
 
 def _unpack(path: Path) -> bytes:
@@ -257,6 +269,7 @@ def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: Oth
     positions = _locate(header, columns, others)
     named = max(i for i, name in enumerate(header, 1) if name.strip())
     odd: dict[int, tuple[int, bool]] = {}  # line -> its width, and whether a last delimiter would explain that
+    first: list[list[str]] = []
 
     def rows() -> Iterator[tuple[int, list[str]]]:
         for line, row in records:
@@ -264,6 +277,8 @@ def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: Oth
                 if not named <= len(row) <= len(header):
                     padded = len(row) > len(header) and not "".join(row[len(header) :]).strip()
                     odd[line] = len(row), padded and not _SPLIT_NUMBER.search(delimiter.join(row))
+                elif len(first) < SAMPLE_ROWS:
+                    first.append(row)
                 yield line, row
 
     table = _gather(path, rows(), header, positions)
@@ -275,7 +290,8 @@ def _read_delimited(path: Path, data: bytes, columns: Sequence[str], others: Oth
         for i, line in enumerate(table.lines)
         if line in odd and odd[line] not in harmless
     }
-    return replace(table, faults=table.faults | faults)
+    unread = [[row[i].strip() for row in first] for i in set(range(named)) - set(positions.values())]
+    return replace(table, faults=table.faults | faults, delimiter=delimiter, unread=unread)
 
 
 def _width_fault(width: int, expected: int, delimiter: str) -> str:
@@ -316,14 +332,16 @@ def _read_workbook(path: Path, data: bytes, columns: Sequence[str], others: Othe
     texts = enumerate(([_text(cell) for cell in row] for row in rows[start:]), start + 1)
     _, header = next(texts)
     body = (item for item in texts if _is_data(item[1], header))
-    return _gather(path, body, header, _locate(header, columns, others))
+    positions = _locate(header, columns, others)
+    stored = _stored({name: map(itemgetter(position), rows[start + 1 :]) for name, position in positions.items()})
+    return replace(_gather(path, body, header, positions), stored=stored)
 
 
 def _read_parquet(path: Path, data: bytes, columns: Sequence[str], others: Others) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    cells, typed = {}, {}
+    cells, typed, numeric = {}, {}, set()
     try:
         file = pq.ParquetFile(pa.BufferReader(data))
         _limit_rows(file.metadata.num_rows)
@@ -339,10 +357,17 @@ def _read_parquet(path: Path, data: bytes, columns: Sequence[str], others: Other
                     continue
             if pa.types.is_nested(column.type):
                 raise UserError(f"column '{name}' holds {column.type}. Store one text or number in each cell.")
+            if (
+                pa.types.is_integer(column.type)
+                or pa.types.is_floating(column.type)
+                or pa.types.is_decimal(column.type)
+            ):
+                numeric.add(name)
             cells[name] = [(cell or "").strip() for cell in column.cast(pa.large_string()).to_pylist()]
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"not a readable Parquet file ({error}). Copy or write it again.") from None
-    return Table(path, list(range(1, file.metadata.num_rows + 1)), cells, {}, _names(header, positions), typed)
+    lines = list(range(1, file.metadata.num_rows + 1))
+    return Table(path, lines, cells, {}, _names(header, positions), typed, stored=frozenset(numeric))
 
 
 def _read_json_lines(path: Path, data: bytes, columns: Sequence[str], others: Others) -> Table:
@@ -364,4 +389,5 @@ def _read_json_lines(path: Path, data: bytes, columns: Sequence[str], others: Ot
     header = list(dict.fromkeys(name for record in records.values() for name in record))
     positions = _locate(header, columns, others)
     cells = {name: [_text(row.get(header[i])).strip() for row in records.values()] for name, i in positions.items()}
-    return Table(path, list(records), cells, faults, _names(header, positions))
+    stored = _stored({name: [row.get(header[i]) for row in records.values()] for name, i in positions.items()})
+    return Table(path, list(records), cells, faults, _names(header, positions), stored=stored)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,15 @@ def settle(cells: Sequence[str]) -> str:
     if doubtful:
         raise Ambiguous(cells.index(min(doubtful, key=lambda cell: max(pairs[cell]) > 12)))
     return "date"
+
+
+def reversed_order(cells: Sequence[str], kind: str) -> dict[int, str]:
+    """If the whole column has day and month the other way round, the cause for each date that would be misread."""
+    with suppress(Ambiguous):
+        if {kind, settle(cells)} == {"date_day_first", "date_month_first"}:
+            cause = "this file has day and month in the other order than the run; write dates as YYYY-MM-DD"
+            return {row: cause for row, cell in enumerate(cells) if _YEAR_LAST.fullmatch(cell)}
+    return {}
 
 
 def microseconds(cells: Sequence[str], kind: str) -> np.ndarray:

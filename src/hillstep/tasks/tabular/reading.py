@@ -1,18 +1,15 @@
 """From a table's text cells to checked rows, with nothing in them that gives the target away."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
-from hillstep.errors import UserError
-from hillstep.tasks.tables import cells
-from hillstep.tasks.tables.faults import BadRow, Faults, infer_classes
+from hillstep.tasks.tables.faults import BadRow, Faults
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import hashes
-from hillstep.tasks.tabular import kinds
+from hillstep.tasks.tabular import inputs
 from hillstep.tasks.tabular.rows import Rows, Schema
-from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS, CrossValidation
+from hillstep.tasks.tabular.settings import TEXT_KINDS, CrossValidation
 from hillstep.tasks.tabular.source import Tables
 from hillstep.text import count, one_line
 
@@ -29,60 +26,15 @@ class TableReading:
         self.advice = REPEATS if cv.group_duplicates else ""
 
     def first(self, part: str, classify: bool | None) -> tuple[Table, Schema, list[str]]:
-        settings = self.settings
         table, target = self.source.read(part)
-        if target in settings.named_columns:
-            raise UserError(f"'{target}' is the target, so no other key of `data` may name it.")
-        hidden = {target, settings.group_column, *settings.ignore_columns}
-        found, warnings = {}, []
-        for name, column in table.cells.items():
-            if name in hidden and name != settings.time_column:
-                continue
-            kind = kinds.settled(table, name, settings.column_types.get(name) or kinds.infer(column))
-            if name not in settings.named_columns and kinds.is_identifier(name, column, kind):
-                warnings.append(
-                    f"'{name}' looks like an identifier, which can give the target away, so ideas do not get it. "
-                    f"If it is a real input, set data.column_types to {{'{name}': {kind}}}."
-                )
-            elif column == table.cells[target]:
-                raise UserError(f"'{name}' is a copy of the target. Add it to data.ignore_columns.")
-            else:
-                found[name] = kind
-        time_kind = found.get(settings.time_column or "")
-        if time_kind in TEXT_KINDS:
-            raise UserError(
-                f"data.time_column '{settings.time_column}' must hold dates, such as 2024-03-31, or numbers."
-            )
-        found = {name: kind for name, kind in found.items() if name not in hidden}
-        if not found:
-            raise UserError(f"{table.path.name} has no column left to predict '{target}' from. {' '.join(warnings)}")
-        schema = Schema(target, infer_classes(table, target, classify), found, time_kind)
-        return table, schema, warnings + self._doubts(table, schema)
-
-    def _doubts(self, table: Table, schema: Schema) -> list[str]:
-        doubts = []
-        for name, kind in schema.kinds.items():
-            distinct = sorted(set(table.cells[name]))
-            if kind == "number" and (codes := cells.placeholders(kinds.numbers(distinct)[0])):
-                doubts.append(
-                    f"'{name}' holds {distinct[min(codes)]}, which looks like a placeholder. It is taken as a number: "
-                    "if it stands for no value, leave those cells empty."
-                )
-            guessed_text = kind in TEXT_KINDS and name not in self.settings.column_types
-            if guessed_text and (share := kinds.numeric_share(Counter(table.cells[name]))) > 0.5:
-                doubts.append(
-                    f"'{name}' is taken as {kind}, although {share:.0%} of its cells are numbers. To have the others "
-                    f"listed, set data.column_types to {{'{name}': number}}."
-                )
-            if kind == "category" and (twins := cells.labels([c for c in distinct if c not in cells.MISSING])[1]):
-                doubts.append(f"In '{name}', {next(iter(twins.values()))}.")
+        schema, warnings = inputs.learn(table, target, self.settings, classify)
         different = len(set(zip(*(table.cells[name] for name in schema.kinds), strict=True)))
         if self.cv.group_duplicates and different < COARSE * len(table.lines):
-            doubts.append(
+            warnings.append(
                 f"The inputs take only {count(different, 'different combination')}, and each stays on one side of a "
                 f"split, so scores speak of unseen combinations. {REPEATS}"
             )
-        return doubts
+        return table, schema, warnings
 
     def table(self, part: str, schema: Schema) -> Table:
         wanted = dict.fromkeys([*schema.kinds, self.settings.group_column, self.settings.time_column])
@@ -92,13 +44,11 @@ class TableReading:
         faults, settings = Faults(table), self.settings
         target = faults.target(schema)
         timing = {settings.time_column: schema.time_kind} if settings.time_column and schema.time_kind else {}
-        columns = {name: _values(faults, name, kind) for name, kind in (schema.kinds | timing).items()}
+        columns = {name: inputs.read(faults, name, kind, schema) for name, kind in (schema.kinds | timing).items()}
         content = _content(columns)
         ties = [content] if self.cv.group_duplicates else []
         if settings.group_column:
-            groups = kinds.texts(table.cells[settings.group_column])
-            faults.note(settings.group_column, {r: "the cell is empty" for r, g in enumerate(groups) if g is None})
-            ties.append(hashes(group and group.casefold() for group in groups))
+            ties.append(faults.groups(settings.group_column, schema))
         for name in timing:
             empty = (int(row) for row in np.flatnonzero(np.isnan(columns[name])) if row not in faults.causes)
             faults.note(name, dict.fromkeys(empty, "the cell is empty"))
@@ -126,7 +76,7 @@ class TableReading:
 
 def unlabelled_rows(faults: Faults, schema: Schema) -> Rows:
     """The good rows in the table's order. They belong to no split, so they need no target, group or time."""
-    columns = {name: _values(faults, name, kind) for name, kind in schema.kinds.items()}
+    columns = {name: inputs.read(faults, name, kind, schema) for name, kind in schema.kinds.items()}
     content = _content(columns)
     return _rows(faults.table, schema, columns, content, [], np.zeros(len(content)), None)[faults.good()]
 
@@ -158,18 +108,6 @@ def _rows(
         content=content,
         ties=stacked(ties, np.uint64),
     )
-
-
-def _values(faults: Faults, name: str, kind: str) -> np.ndarray:
-    column = faults.table.cells[name]
-    if kind in TEXT_KINDS:
-        return kinds.texts(column)
-    if kind in DATE_KINDS:
-        values, causes = kinds.moments(column, kinds.settled(faults.table, name, kind))
-    else:
-        values, causes = kinds.numbers(column)
-    faults.note(name, {row: f"{cause} (or see data.column_types)" for row, cause in causes.items()})
-    return values
 
 
 def _groups(rows: Rows) -> np.ndarray:

@@ -1,19 +1,20 @@
 """Checked rows of any table."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from hillstep.tasks.tables import rows
+from hillstep.tasks.tables import rows, schema
 
 
 @dataclass(frozen=True)
-class Schema(rows.Schema):
+class Schema(schema.Schema):
     kinds: dict[str, str]  # of the columns that ideas get
     time_kind: str | None = None
+    levels: dict[str, list[str]] = field(default_factory=dict)  # of each category, as the training table spells them
 
 
 @dataclass(frozen=True)

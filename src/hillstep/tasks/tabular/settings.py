@@ -15,6 +15,7 @@ class DataSettings(TableSettings):
     """`dataset` names one of the sets that scikit-learn bundles."""
 
     ignore_columns: list[str] = field(default_factory=list)
+    trusted_columns: list[str] = field(default_factory=list)  # real inputs, although the target follows from them
     group_column: str | None = None  # rows that share its value stay on one side of every split
     time_column: str | None = None  # every split scores rows that are later than those it fits on
     column_types: dict[str, str] = field(default_factory=dict)  # one of KINDS, where the cells would mislead
@@ -32,7 +33,7 @@ class DataSettings(TableSettings):
 
     @property
     def named_columns(self) -> list[str]:
-        names = [*self.ignore_columns, self.group_column, self.time_column, *self.column_types]
+        names = [*self.ignore_columns, self.group_column, self.time_column, *self.column_types, *self.trusted_columns]
         return list(dict.fromkeys(name for name in names if name))
 
 

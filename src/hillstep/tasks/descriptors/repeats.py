@@ -1,0 +1,100 @@
+"""Tells repeated measurements of a material from measurements under a condition that the user has not named."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from hillstep.errors import UserError, as_typed
+from hillstep.tasks.descriptors.conditions import MAX_CATEGORIES
+from hillstep.tasks.descriptors.rows import Schema
+from hillstep.tasks.descriptors.source import Materials
+from hillstep.tasks.tables import cells
+from hillstep.tasks.tables.faults import Faults, labelled
+from hillstep.tasks.tables.reader import Table
+
+REPEATED = 0.2  # the share of rows that must differ in the target from a row with the same inputs
+EXPLAINED = 0.25  # the share of those differences that a column must explain
+EVIDENCE = 25  # that share times the number of repeats: about the square of a z-score
+USUAL = 0.5  # the share of rows that a condition's 20 commonest values hold. Experimenters pick round values
+_CONDITION = re.compile(r"(?i:temp|pressure|frequency|wavelength)|^[TP](?![A-Za-z])")
+
+
+def check(source: Materials, part: str, table: Table, schema: Schema) -> None:
+    settings, kept = source.settings, labelled(table, schema)[0]
+    inputs = [settings.composition_column, *schema.categories]
+    faults = Faults(kept)
+    target, rows = faults.target(schema), faults.good()
+    numbers: dict[tuple[str, ...], int] = {}
+    same = np.array([numbers.setdefault(key, len(numbers)) for key in zip(*map(kept.cells.get, inputs), strict=True)])
+    ranks, everyone = _ranks(target[rows]), len(rows)
+    differing = np.abs(_deviations(ranks, same[rows])) > 1e-6
+    repeated = np.isin(same[rows], same[rows][differing])
+    if not source.files or repeated.sum() < max(REPEATED * everyone, 1):
+        return
+    within = (_deviations(ranks, same[rows]) ** 2).sum() / (everyone * ranks.var())
+    rows, others = rows[repeated], source.unused(part, [*inputs, schema.target])
+    places = np.searchsorted(table.lines, np.array(kept.lines)[rows])
+    found = []
+    for name, whole in others.items():
+        column = [whole[place] for place in places]
+        usual = sum(size for _, size in Counter(column).most_common(20)) >= max(USUAL * len(column), 60)
+        likely = bool(_CONDITION.search(name))
+        # Any other column of numbers may be a second property of the same samples, unless the table is all repeats.
+        if usual or likely or repeated.mean() > 0.8:
+            share, repeats = _explained(column, target[rows], same[rows])
+            if share >= EXPLAINED and share * repeats >= EVIDENCE and share * within >= 0.01:
+                found.append((likely, usual, share, name))
+    if found:
+        _, _, share, name = max(found)
+        example = kept.cells[settings.composition_column][rows[np.bincount(same[rows])[same[rows]].argmax()]]
+        conditions = as_typed([*settings.condition_columns, name])
+        ignored = as_typed([*settings.ignore_columns, *(each[3] for each in sorted(found, reverse=True))])
+        raise UserError(
+            f"{len(rows):,} of {everyone:,} rows repeat a formula, such as {example}, with another '{schema.target}', "
+            f"and the column '{name}' explains {share:.0%} of those differences. No descriptor can. If it is a "
+            f"condition of the measurement, set data.condition_columns to {conditions}. If the rows are repeated "
+            f"measurements, set data.ignore_columns to {ignored}."
+        )
+
+
+def _explained(column: list[str], target: np.ndarray, same: np.ndarray) -> tuple[float, int]:
+    """The share of the target's order within sets of repeats that a column explains beyond chance, and the repeats."""
+    values, causes = cells.amounts(column, cells.unit(column), None)
+    filled = np.array([not cells.is_gap(cell) for cell in column])
+    numeric = len(causes) - (~filled).sum() < 0.2 * filled.sum()
+    filled &= ~np.isnan(values) | (not numeric)
+    codes = np.unique(np.array(column, object)[filled], return_inverse=True)[1]
+    if filled.mean() < 0.8 or (codes.max() + 1 == len(codes) and not (numeric and (values[filled] % 1).any())):
+        return 0, 0  # a property that was not always measured, or a serial number
+    same, values = np.unique(same[filled], return_inverse=True)[1], values[filled]
+    order, free = _order(target[filled], same), np.bincount(same) - 1
+    shares, total = [0.0], max((order**2).sum(), 1e-9)
+    if (levels := codes.max() + 1) <= min(MAX_CATEGORIES, free.sum() / 3):
+        indicators = np.column_stack([_deviations(codes == level, same) for level in range(levels)])
+        fitted = indicators @ np.linalg.lstsq(indicators, order, rcond=None)[0]
+        chance = (levels - 1) / free.sum()
+        shares.append(((fitted**2).sum() / total - chance) / (1 - chance))
+    if numeric:
+        own = _order(values, same)
+        shares.append((own @ order) ** 2 / (max((own**2).sum(), 1e-9) * total))
+        # A property may rise with the condition in one material and fall in another.
+        correlations = np.bincount(same, own * order) / np.maximum(free, 1)
+        shares.append((free * correlations**2 - (free > 0)).sum() / free.sum())
+    return max(shares), int(free.sum())
+
+
+def _order(values: np.ndarray, same: np.ndarray) -> np.ndarray:
+    """Ranks within each set of repeats, with mean 0 and, unless they are all tied, sample variance 1."""
+    deviations = _deviations(_ranks(same * (len(values) + 1.0) + _ranks(values)), same)
+    variances = np.bincount(same, deviations**2) / np.maximum(np.bincount(same) - 1, 1)
+    return np.asarray(deviations / np.sqrt(np.maximum(variances, 1e-9))[same])
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(sizes) - sizes / 2)[index])
+
+
+def _deviations(values: np.ndarray, same: np.ndarray) -> np.ndarray:
+    return np.asarray(values - (np.bincount(same, values) / np.maximum(np.bincount(same), 1))[same])
