@@ -1,7 +1,8 @@
 import pytest
 
 from hillstep import config, workspace
-from hillstep.errors import UserError
+from hillstep.errors import UserError, as_typed
+from hillstep.tasks.command.settings import CommandSettings
 
 
 @pytest.fixture
@@ -84,3 +85,61 @@ def test_a_task_picked_on_the_command_line_ignores_the_other_tasks_blocks(compos
     assert (composed["task"]["name"], composed["autoresearch"]["metric"]) == (None, None)
     assert (composed["autoresearch"]["patience"], composed["corpus"]["file"]) == (3, "b")
     assert "corpus" not in compose(text)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "T(K)",
+        "PROPERTY: T ($^\\circ$C)",
+        "c [mol/L]",
+        "[Fe/H]",
+        "f(x, y)",
+        "1.10",
+        "true",
+        "Young's E",
+        "a=b",
+        "${}^o$",
+    ],
+)
+def test_any_column_can_be_named(compose, name):
+    assert compose("", f"data.target_column={name}")["data"]["target_column"] == name
+    both, advised = [name, "p (bar)"], as_typed([name, "p (bar)"])
+    types = f"data.column_types={{{name}: category, 'p (bar)': number}}"
+    for typed in (f"[{name}, p (bar)]", advised):
+        data = compose("", f"data.condition_columns={typed}", types)["data"]
+        assert (data["condition_columns"], data["column_types"]) == (both, {name: "category", "p (bar)": "number"})
+    written = config.with_overrides(config.BLANK_RUN_INFO, [f"data.condition_columns={advised}"])
+    for text in (written, f"data:\n  condition_columns: {advised}"):
+        assert compose(text)["data"]["condition_columns"] == both
+
+
+@pytest.mark.parametrize(
+    ("text", "overrides"),
+    [
+        ("data:\n  condition_columns: [test: T (K)]", []),
+        ("data:\n  condition_columns: 'test: T (K)'", []),
+        ("", ["data.condition_columns=test: T (K)"]),
+    ],
+)
+def test_one_column_may_stand_for_a_list(compose, text, overrides):
+    assert compose(text, *overrides)["data"]["condition_columns"] == ["test: T (K)"]
+
+
+@pytest.mark.parametrize(
+    "typed", ["[FOO=a:b,PYTHONPATH=src]", "[FOO=a:b, 'PYTHONPATH=src']", "{FOO: 'a:b', PYTHONPATH: src}"]
+)
+def test_a_list_of_variables_sets_each(compose, typed):
+    block = compose("", "task=command", f"command.env={typed}")["command"]
+    assert CommandSettings(**block).env == ["FOO=a:b", "PYTHONPATH=src"]
+
+
+@pytest.mark.parametrize("line", ["[ -f out ]", "[ -f a ] && [ -f b ]", "{ make; ./score a=1; }"])
+def test_a_shell_line_in_brackets_stays_text(compose, line):
+    assert compose("", "task=command", f"command.run={line}")["command"]["run"] == line
+
+
+def test_two_targets_get_what_to_type(compose):
+    for text, overrides in [("", ["data.target_column=[k (W/mK),ZT]"]), ("data: {target_column: [k (W/mK), ZT]}", [])]:
+        with pytest.raises(UserError, match=r"takes one column.*'data.target_column=k \(W/mK\)'"):
+            compose(text, *overrides)

@@ -8,7 +8,10 @@ import dataclasses
 import io
 import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +61,7 @@ def compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Config:
     for group, option in picks.items():
         if option not in groups[group]:
             raise UserError(f"There is no {group} '{option}' in conf/{group}/. {suggest(option, groups[group])}")
-    merged = _merge_groups(root, _rewritten(blocks, r"\$\{(?=[A-Z])", _SHELL_VARIABLE), picks)
+    merged = _merge_groups(root, _rewritten(blocks, r"\$\{(?![a-z_.])", _SHELL_VARIABLE), picks)
     return _rewritten(_validate(root, merged, typed={key.split(".")[0] for key, _ in values}), _SHELL_VARIABLE, "${")
 
 
@@ -175,18 +178,68 @@ def _forget_task(root: Path, blocks: Config, picks: dict[str, str]) -> None:
 
 
 def _parse(override: str) -> tuple[str, Any]:
-    """Hydra's grammar, except that what it cannot read as one value, such as `Tc (K)`, is plain text."""
-    from hydra.core.override_parser.overrides_parser import OverridesParser
-    from hydra.errors import HydraException
-
     key, text = override_key(override), override.partition("=")[2]
     if override.startswith("~"):
         return key, _REMOVED
-    try:
+    if text == "null":
+        return key, None
+    if key.endswith("_columns"):
+        return key, [_name(item) for item in _split(text[1:-1] if _encloses("[]", text) else text, ",")]
+    if key.endswith("_column") and not (_encloses("[]", text) and len(_split(text[1:-1], ",")) > 1):
+        return key, _name(text)
+    return key, _value(text)
+
+
+def _value(text: str) -> Any:
+    """Hydra's grammar, except that what it cannot read as one value, such as `Tc (K)` or `A=b`, is plain text.
+
+    That holds for each item of a list or a mapping too.
+    """
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
+    if re.match(r'\[+ +[-!"$]', text):  # the shell's `[ -f out ]`
+        return text
+    with suppress(HydraException):
         parsed = OverridesParser.create().parse_override(f"key={text}")
-    except HydraException:
-        return key, text
-    return key, text if parsed.is_sweep_override() else parsed.value()
+        return text if parsed.is_sweep_override() else parsed.value()
+    items = _split(text[1:-1], ",")
+    if _encloses("[]", text):
+        return [_value(item) for item in items]
+    pairs = [_split(item, ":") for item in items]
+    if _encloses("{}", text) and all(len(pair) > 1 for pair in pairs):
+        cuts = (
+            item.rindex(":") if re.search(r": +\w+$", item) else len(pair[0])
+            for item, pair in zip(items, pairs, strict=True)
+        )
+        return {
+            _name(item[:cut].strip()): _value(item[cut:].lstrip(" :")) for item, cut in zip(items, cuts, strict=True)
+        }
+    return text
+
+
+def _name(text: str) -> str:
+    """A column's, which is text even if it is `1.10`, `true` or `[Fe/H]`."""
+    value = _value(text) if text.startswith(("'", '"')) or "\\" in text else text
+    return value if isinstance(value, str) else text
+
+
+def _outside(text: str) -> Iterator[int]:
+    """The places that are in no brackets or quotes, and are not escaped."""
+    depth = 0
+    for token in re.finditer(r"""(?<![^\s,:\[{])(?:'[^']*'|"[^"]*")|\\[,:]|.""", text):
+        depth += (token[0] in "([{") - (token[0] in ")]}")
+        if depth <= 0 and len(token[0]) == 1:
+            yield token.start()
+
+
+def _encloses(brackets: str, text: str) -> bool:
+    return text[:1] + text[-1:] == brackets and next(_outside(text), None) == len(text) - 1
+
+
+def _split(text: str, mark: str) -> list[str]:
+    cuts = [-1, *(place for place in _outside(text) if text[place] == mark), len(text)]
+    return [part for start, end in pairwise(cuts) if (part := text[start + 1 : end].strip())]
 
 
 def _assign(blocks: Config, key: str, value: Any) -> None:
@@ -261,12 +314,26 @@ def _validate_block(name: str, kind: type, block: Any, known: list[str]) -> Conf
         if key not in _fields(kind):
             raise _unknown(f"{name}.{key}", known)
         try:
-            merged = OmegaConf.merge(merged, {key: value})
+            merged = OmegaConf.merge(merged, {key: _as_names(f"{name}.{key}", value)})
         except (OmegaConfBaseException, TypeError) as error:
             raise UserError(f"{name}.{key} cannot be {json.dumps(value)}: {str(error).splitlines()[0]}.") from error
     OmegaConf.to_object(merged)  # runs the dataclass's own checks
     plain: Any = OmegaConf.to_container(merged, enum_to_str=True)
     return dict(plain)
+
+
+def _as_names(key: str, value: Any) -> Any:
+    """Columns as they stand in run_info.yaml: one may stand alone, and YAML makes a mapping of `[a: b]`."""
+    if key.endswith("_column") and isinstance(value, list):
+        example = shlex.quote(f"{key}={next(iter(value), 'NAME')}")
+        raise UserError(
+            f"{key} takes one column, not a list. Name one, as in {example}; another needs a run of its own. "
+            "Put quotes around a name that has brackets."
+        )
+    if not key.endswith("_columns"):
+        return value
+    names = [] if value is None else value if isinstance(value, list) else [value]
+    return [", ".join(f"{k}: {v}" for k, v in name.items()) if isinstance(name, dict) else name for name in names]
 
 
 def _fields(kind: type) -> list[str]:

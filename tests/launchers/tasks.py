@@ -27,7 +27,7 @@ def descriptors(root):
 
 def tabular(root):
     workspace = Workspace(root, "tabular")
-    workspace.write("all.csv", table([(i**0.5, i % 7, i**0.5 + i % 7) for i in range(120)], "a,b,y"))
+    workspace.write("all.csv", table([(i**0.5, i % 7, i**0.5 + i % 7 + i % 3) for i in range(120)], "a,b,y"))
     workspace.write("run_info.yaml", "{task: tabular, model: ridge, data: {file: all.csv, target_column: y}}")
     workspace.idea("as it is", "featurize = lambda rows, train: rows")
     return workspace

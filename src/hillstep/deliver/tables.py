@@ -1,12 +1,17 @@
 """New rows, for an idea of the tabular task."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from hillstep.errors import Crash
+from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks import Bench
+from hillstep.tasks.tables import halving
+from hillstep.tasks.tables.channel import Channel
 from hillstep.tasks.tables.faults import Faults
 from hillstep.tasks.tables.features import Features, aligned
 from hillstep.tasks.tables.reader import Table
@@ -31,11 +36,27 @@ class ConfinedTransform:
         self.featurizer = Featurizer(
             bench, study.schema.kinds, study.limits, task.source.private(), SPARE * task.data.max_features
         )
+        entry, arguments = "hillstep.tasks.tabular.child:sort", {"kinds": study.schema.kinds}
+        self.sorter = Channel(entry, arguments, bench, study.limits, task.source.private())
         self.start, self.close = self.featurizer.start, self.featurizer.close
 
     def __call__(self, anchors: np.ndarray, rows: Rows, names: list[str]) -> tuple[np.ndarray, dict[int, str]]:
-        values = aligned(self.featurizer(self.known, rows), names)
-        return np.vstack([values[anchors], values[len(self.known) :]]), {}
+        failed: dict[int, str] = {}
+        try:
+            features = self.featurizer(self.known, rows)
+        except Crash as crash:
+            if isinstance(crash, OverLimit) or not (failed := self._failing(rows)):
+                raise
+            features = self.featurizer(self.known, rows[np.delete(np.arange(len(rows)), list(failed))])
+        values, new = aligned(features, names), np.zeros((len(rows), len(names)))
+        new[np.delete(np.arange(len(rows)), list(failed))] = values[len(self.known) :]
+        causes = {len(anchors) + row: f"the idea has no features for this row: {why}" for row, why in failed.items()}
+        return np.vstack([values[anchors], new]), causes
+
+    def _failing(self, rows: Rows) -> dict[int, str]:
+        both = self.known + rows
+        with closing(self.sorter):
+            return halving.causes(self.sorter.ask((both.numbers, both.texts, len(self.known))), len(rows))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from hillstep.tasks.tables.schema import Schema
 ROWS = 2000  # that are looked at, spread over the table
 FITTED_ROWS = 500
 MOST_TERMS = 30
-NEARLY_ALL = 0.98  # of the rows must follow a formula, so that a few typing errors do not hide it
+# The share of rows that must follow a formula: compilations also hold values that were reported and not worked out.
+# One column alone must give nearly all, since a value that seldom changes is fairly predicted from the last.
+MOST, NEARLY_ALL = 0.75, 0.98
 SURPRISE = 35  # in nats: a pattern that chance gives less often than once in 10¹⁵
 LEVELS = 50  # the most values of a column that is a recoding
 
@@ -74,7 +77,13 @@ def _follows(name: str, values: np.ndarray, target: np.ndarray, classes: bool) -
     decides = size <= min(LEVELS, len(own) / 5) and len(np.unique(own + size * levels)) == size
     if decides and (len(own) - size) * _entropy(levels) > SURPRISE:
         return f"has just one value for each value of '{name}'"
-    if numeric and _in_ranges(values, levels):
+    cuts = [levels]
+    if numeric and levels.max(initial=0) == 1:  # one class may lie on both sides of the other
+        cuts += [
+            np.where((levels != inner) & (values > np.median(values[levels == inner])), 2, levels) for inner in (0, 1)
+        ]
+        cuts = [cut for cut in cuts if cut is levels or np.bincount(cut, minlength=3).min() >= 10]
+    if numeric and any(_in_ranges(values, cut) for cut in cuts):
         return f"follows from which range '{name}' lies in" if classes else f"is a function of '{name}' alone"
     if not classes and _in_ranges(target, own):
         return f"was rounded or cut into ranges to give '{name}'"
@@ -97,8 +106,10 @@ def _in_ranges(values: np.ndarray, levels: np.ndarray) -> bool:
     if sizes[shared].sum() > 0.2 * (len(values) - np.bincount(levels).max()):
         return False
     steady = abs(np.diff(order).sum()) == size - 1 == np.abs(np.diff(order)).sum()
+    if not steady and size > min(LEVELS, len(values) / 5):
+        return False
     orders = 0 if steady else np.log(np.arange(1, size + 1)).sum()  # in which the ranges could have come
-    if len(values) * _entropy(levels) - orders < SURPRISE + (0 if steady else size):
+    if len(values) * _entropy(levels) - orders < SURPRISE:
         return False
     # A threshold cuts through a crowd. A wide gap is a real difference, as between two species.
     steps, cuts = np.diff(distinct), np.searchsorted(distinct, high[:-1])
@@ -115,7 +126,7 @@ def _entropy(levels: np.ndarray) -> float:
 def _formula(numbers: Mapping[str, np.ndarray], target: np.ndarray) -> Giveaway | None:
     """A weighted sum of columns, or a product of their powers, that gives the target to within rounding."""
     every = slice(None, None, len(target) // FITTED_ROWS + 1)
-    if not numbers or len(np.unique(target[every])) < 10:
+    if not numbers or len(np.unique(target[every])) < 5:
         return None
     names, plain = list(numbers), np.column_stack([target, *numbers.values()])[every]
     with np.errstate(all="ignore"):
@@ -123,15 +134,17 @@ def _formula(numbers: Mapping[str, np.ndarray], target: np.ndarray) -> Giveaway 
     empty_is_zero = [np.nan_to_num(plain)] if np.isnan(plain).any() else []
     for table in (plain, *empty_is_zero, logarithms):
         for terms in _likely_terms(table):
-            if _fit(table, plain, terms, table is logarithms) is not None:
-                for term in terms[::-1]:
-                    fewer = [other for other in terms if other != term]
-                    terms = fewer if fewer and _fit(table, plain, fewer, table is logarithms) is not None else terms
-                weights = _fit(table, plain, terms := sorted(terms), table is logarithms)
-                assert weights is not None
+            fit = partial(_fit, table, plain, table is logarithms)
+            if fit(terms, MOST) is None:
+                continue
+            for term in terms[::-1]:
+                fewer = [other for other in terms if other != term]
+                terms = fewer if fewer and fit(fewer, MOST) is not None else terms
+            if (weights := fit(terms := sorted(terms), MOST if len(terms) > 1 else NEARLY_ALL)) is not None:
                 columns = [names[term - 1] for term in terms]
                 written = _product(columns, weights) if table is logarithms else _sum(columns, weights, target.std())
-                return Giveaway(columns, f"is {written}, to within rounding")
+                return Giveaway(columns, f"can be worked out as {written}")
+            break
     return None
 
 
@@ -171,26 +184,27 @@ def _best_pair(units: np.ndarray) -> list[int]:
     return pair
 
 
-def _fit(table: np.ndarray, plain: np.ndarray, terms: list[int], logarithmic: bool) -> np.ndarray | None:
-    """The weights of the terms and then the constant, if they give the first column in nearly all rows."""
+def _fit(table: np.ndarray, plain: np.ndarray, logarithmic: bool, terms: list[int], share: float) -> np.ndarray | None:
+    """The weights of the terms and then the constant, if they give the first column in this share of the rows."""
     rows = ~np.isnan(table[:, [0, *terms]]).any(axis=1)
     if rows.sum() < max(20 + 3 * len(terms), len(rows) / 4):
         return None
     target, inputs = table[rows, 0], table[rows][:, terms]
     middle, scale = inputs.mean(axis=0), np.where(inputs.std(axis=0) > 0, inputs.std(axis=0), 1)
     design, close = np.column_stack([(inputs - middle) / scale, np.ones(len(target))]), np.ones(len(target), bool)
-    for _ in range(3):
+    for _ in range(4):
         solution = np.linalg.lstsq(design[close], target[close], rcond=None)[0]
         misses = np.abs(target - design @ solution)
-        close = misses <= np.quantile(misses, NEARLY_ALL)
+        close = misses <= np.quantile(misses, share)
     spread, weights = target[close].std(), solution[:-1] / scale
-    if not np.median(misses) < 0.05 * spread or len(np.unique(target[close])) < 10:
+    sizes = np.unique(target[close], return_counts=True)[1]  # any formula fits a target that is mostly 0
+    if not np.median(misses) < 0.05 * spread or sizes.sum() - sizes.max() < 10 + 3 * len(terms):
         return None
     written = np.nan_to_num(plain[rows][:, [0, *terms]])
     steps = np.column_stack([_steps(column, exact_if_whole=i > 0) for i, column in enumerate(written.T)])
     steps = steps / np.abs(written) if logarithmic else steps
     rounding = 0.55 * steps[:, 0] + np.minimum(0.55 * steps[:, 1:] @ np.abs(weights), 0.005 * spread) + 1e-7 * spread
-    if np.mean(misses <= rounding) < NEARLY_ALL:
+    if np.mean(misses <= rounding) < share:
         return None
     return np.append(weights, solution[-1] - weights @ middle)
 

@@ -63,8 +63,10 @@ def read_table(path: Path, columns: Sequence[str], *, others: Others = False) ->
     With "all", the table is to be written out again: columns keep their order, and may lack a name or share one.
     """
     try:
-        data = _unpack(path)
         suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+        if suffix == ".cif":
+            raise UserError("a crystal structure is not a table. Give a table with a column of formulas.")
+        data = _unpack(path)
         if suffix in _WORKBOOKS:
             table = _read_workbook(path, data, columns, others)
         elif suffix in {".parquet", ".pq"}:
@@ -169,6 +171,10 @@ def _locate(header: Sequence[str], columns: Sequence[str], others: Others) -> di
     def position(name: str) -> int:
         key = _key(name)
         found = [i for i, other in enumerate(names) if other == name] or [i for i, k in enumerate(keys) if k == key]
+        if not found and len(parts := name.split(",")) > 1 and all(_key(part) in keys for part in parts):
+            raise UserError(
+                f"'{name}' is several columns. Name one, such as '{parts[0]}'; each needs a run of its own."
+            )
         if not found:
             raise UserError(f"no column '{name}'. {suggest(name, (other[:60] for other in names if other))}")
         if len(found) > 1:

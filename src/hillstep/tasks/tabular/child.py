@@ -8,6 +8,8 @@ import numpy as np
 
 from hillstep.tasks.tables.calling import load_featurize, named_columns
 from hillstep.tasks.tables.channel import serve
+from hillstep.tasks.tables.features import LARGEST
+from hillstep.tasks.tables.halving import failures
 from hillstep.tasks.tabular import encoding
 from hillstep.tasks.tabular.frames import frame
 
@@ -17,6 +19,29 @@ PARAMETERS = "rows, train"
 def main(idea: str, channel: int, kinds: dict[str, str], max_features: int, seconds: float) -> None:
     def answer(numbers: np.ndarray, texts: np.ndarray, fitted: np.ndarray, sample: np.ndarray | None) -> bytes:
         return _featurize(idea, frame(kinds, numbers, texts, fitted), fitted, sample, max_features)
+
+    serve(channel, seconds, answer)
+
+
+def sort(idea: str, channel: int, kinds: dict[str, str], seconds: float) -> None:
+    """For predictions that failed: which of the rows that follow the `known` ones the idea has no features for."""
+
+    def answer(numbers: np.ndarray, texts: np.ndarray, known: int) -> bytes:
+        featurize = load_featurize(idea, PARAMETERS)
+
+        def attempt(start: int, stop: int) -> None:
+            """On a frame without the other new rows, whose categories alone may be what the idea trips over."""
+            chosen = np.r_[:known, known + start : known + stop]
+            fitted = chosen < known
+            table = call(
+                featurize, frame(kinds, numbers[chosen], texts[chosen], fitted), np.arange(len(chosen)), fitted, np.inf
+            )
+            for name, values in table.items():
+                if values.dtype == float and (np.abs(values) >= LARGEST).any():
+                    raise OverflowError(f"the feature '{name}' is too large")
+
+        attempt(0, 0)  # a failure on the known rows is no new row's fault
+        return failures(attempt, len(numbers) - known)
 
     serve(channel, seconds, answer)
 
