@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,20 @@ def staged(path: Path, sync: bool = True) -> Iterator[Path]:
         draft.replace(path)
     finally:
         remove(draft)
+
+
+def drafts(path: Path) -> dict[Path, int]:
+    """What `staged` has begun in place of `path`, with the number of the process that began each."""
+    found = (re.fullmatch(rf"\.draft-(\d+)-{re.escape(path.name)}", each.name) for each in path.parent.glob(".draft-*"))
+    return {path.with_name(each[0]): int(each[1]) for each in found if each}
+
+
+def remove_abandoned_drafts(path: Path) -> None:
+    import psutil
+
+    for draft, process in drafts(path).items():
+        if not psutil.pid_exists(process):
+            remove(draft)
 
 
 def _sync(path: Path) -> None:

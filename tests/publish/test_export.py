@@ -1,6 +1,13 @@
+import itertools
 import json
+import shutil
+import subprocess
+import sys
 
+import pytest
 from support.workspaces import scoring
+
+from hillstep.cli import main
 
 
 def test_the_log_has_every_trial_and_no_key(loose):
@@ -26,3 +33,36 @@ def test_a_trial_goes_to_a_folder_and_overwrites_nothing(loose):
     assert loose.read("away/idea/helper.py") == "HELP = 1\n"
     assert json.loads(loose.read("away/experiments.json"))["exported"] == 2
     assert "overwrites nothing" in loose.refused("export", "-o", "away")
+
+
+KILLED = """
+import os, sys
+from hillstep import cli
+
+steps = int(sys.argv[1])
+
+def die(event, arguments):
+    global steps
+    if event in ("os.rename", "os.rmdir") and "away" in str(arguments[0]) and (steps := steps - 1) < 0:
+        os._exit(9)
+
+sys.addaudithook(die)
+cli.main(["export", "-o", "away"])
+"""
+
+
+@pytest.mark.parametrize("exists", [False, True])
+def test_a_killed_export_is_whole_or_absent_and_a_retry_works(loose, exists):
+    away = loose.root / "away"
+    for steps in itertools.count():
+        shutil.rmtree(away, ignore_errors=True)
+        if exists:
+            away.mkdir()
+        if not subprocess.run([sys.executable, "-c", KILLED, str(steps)], cwd=loose.root).returncode:
+            break
+        assert away.exists() == exists
+        assert (away / "idea/idea.py").exists() or not (away / "experiments.json").exists()
+        assert main(["export", "-o", str(away)], loose.root) == 0
+        assert sorted(path.name for path in away.iterdir()) == ["experiments.json", "idea"]
+        assert not list(loose.root.glob(".draft-*"))
+    assert steps >= 2

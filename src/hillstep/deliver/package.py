@@ -14,7 +14,7 @@ from hillstep.deliver import manual, sheets
 from hillstep.deliver.predictor import Predictor
 from hillstep.deliver.scored import Scored
 from hillstep.errors import UserError
-from hillstep.loop import idea, seal
+from hillstep.loop import idea
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.loop.worker import make_task
@@ -22,7 +22,7 @@ from hillstep.tasks import Bench
 from hillstep.tasks.tables.fitted import Fitted, load
 from hillstep.tasks.tables.task import PREPARED
 
-FORMAT = 1
+FORMAT = 2  # a later hillstep opens every earlier one
 MODEL = "model"  # the folder. It is laid out as the task's cache is, without the test rows
 ABOUT, PICKLE = "about.json", "final.pickle"
 
@@ -84,11 +84,10 @@ class Package:
 
     def model(self) -> Fitted:
         if self._fitted is None:
-            then, now = self.about["versions"], seal.harness().versions
-            if odd := [f"{name}=={then[name]}" for name in ("hillstep", "scikit-learn") if then[name] != now[name]]:
+            if (needed := self.about["versions"]["scikit-learn"]) != provenance.versions()["scikit-learn"]:
                 raise UserError(
-                    f"The fitted model works only with {' and '.join(odd)}. Install that, or fit a model of your own "
-                    "on the transformer."
+                    f"The fitted model works only with scikit-learn=={needed}. Install that, or fit a model of your "
+                    "own on the transformer."
                 )
             self._fitted = load(self.study, self.folder / MODEL / PICKLE)
         return self._fitted

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from hillstep import files
 from hillstep.errors import UserError
 from hillstep.loop import idea
 from hillstep.loop.events import Restored
@@ -69,7 +70,9 @@ def replace(run: Run, new: Files) -> Path | None:
     safe = standing.items() <= new.items() or standing == run.editable.shipped()
     if not safe and not any(is_recorded(each, standing) for each in (run, *run.others)):
         saved = run.folder / "untried" / idea.files_digest(standing)[:8]
-        idea.export(saved, standing)
+        files.remove(saved)
+        with files.staged(saved) as draft:
+            idea.export(draft, standing)
     run.editable.write(run.root, new)
     return saved
 

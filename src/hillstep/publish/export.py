@@ -1,7 +1,8 @@
 """The experiment log as plain data, and a trial as a folder to take away."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from hillstep.loop.state import Trial
 
 FORMAT = 1
 LOG = "experiments.json"
+_PARTS = ("README.md", "features.csv", "features.parquet", "idea", "model", LOG)  # the log comes last, and goes first
+_READY = ".export"
 
 
 def log(run: Run) -> dict[str, Any]:
@@ -47,17 +50,51 @@ def write(run: Run, trial: Trial, folder: Path | None, table_format: str, note: 
 
     A trial that was scored on a table also leaves its features and its model.
     """
-    folder = folder and outputs.checked(run, folder)
-    if folder and folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
+    if folder and (folder := outputs.checked(run, folder)).exists() and not _is_free(folder):
         raise UserError(f"{folder} exists, and exporting overwrites nothing. Name a new or empty folder.")
     folder = folder or run.folder / "exports" / str(trial.number)
-    if delivers(run, trial):
-        from hillstep.deliver import package
+    with _whole(folder.resolve()) as draft:
+        if delivers(run, trial):
+            from hillstep.deliver import package
 
-        package.write(run, trial, folder, table_format, note)
-    idea.export(folder / "idea", run.history.read(trial.idea.commit))
-    files.write(folder / LOG, json.dumps(log(run) | {"exported": trial.number}, indent=2))
+            package.write(run, trial, draft, table_format, note)
+        idea.export(draft / "idea", run.history.read(trial.idea.commit))
+        files.write(draft / LOG, json.dumps(log(run) | {"exported": trial.number}, indent=2))
     return folder
+
+
+def _is_free(folder: Path) -> bool:
+    """Whether it is empty, but for what a killed export left."""
+    if not folder.is_dir():
+        return False
+    names = {path.name for path in folder.iterdir()} - {path.name for path in files.drafts(folder / _READY)}
+    return not names or (_READY in names and names <= {_READY, *_PARTS})
+
+
+@contextmanager
+def _whole(folder: Path) -> Iterator[Path]:
+    """Yields a folder to fill, of which nothing shows until all is there.
+
+    One that exists may be a mount point or someone's working directory. So it stays, and the parts move into it.
+    """
+    ready = folder / _READY if folder.exists() else folder
+    files.remove_abandoned_drafts(ready)
+    with files.staged(ready) as draft:
+        yield draft
+        if ready.exists() and ready != folder:
+            _clear(folder)
+            files.remove(ready)
+    if ready != folder:
+        _clear(folder)
+        for name in _PARTS:
+            if (ready / name).exists():
+                (ready / name).rename(folder / name)
+        ready.rmdir()
+
+
+def _clear(folder: Path) -> None:
+    for name in reversed(_PARTS):
+        files.remove(folder / name)
 
 
 def _trial(run: Run, trial: Trial, notes: bytes) -> dict[str, Any]:
