@@ -3,10 +3,9 @@
 import ast
 import os
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,11 +23,14 @@ LIBRARIES = {  # by the name to install: the name to import
     "matminer": "matminer",
     "torch": "torch",
     "tokenizers": "tokenizers",
+    "lightgbm": "lightgbm",
+    "xgboost": "xgboost",
+    "catboost": "catboost",
 }
 _INSTALLED = {"site-packages", "dist-packages"}
+_loaded: dict[str, object] = {}  # the user's modules as this process last imported them
 
 
-@cache
 def versions() -> dict[str, str]:
     """Of the copy of each library that `import` finds."""
     return {name: version for name, module in LIBRARIES.items() if (version := _version(name, module))}
@@ -39,14 +41,15 @@ def _version(name: str, module: str) -> str | None:
     if not (places := _places(find_spec(module))):
         return None
     prefix = f"{name.replace('-', '_')}-"
-    records = [each for each in _records(places[0].parent) if each.lower().startswith(prefix)]
+    folder = places[0].parent
+    records = [each for each in _records(folder, folder.stat().st_mtime_ns) if each.lower().startswith(prefix)]
     if len(records) == 1:
         return records[0][len(prefix) :]
     return getattr(import_module(module), "__version__", None)  # a checkout, or a folder installed into twice
 
 
 @cache
-def _records(folder: Path) -> list[str]:
+def _records(folder: Path, changed: int) -> list[str]:
     names = os.listdir(folder)  # noqa: PTH208 (far quicker)
     return [name.removesuffix(".dist-info") for name in names if name.endswith(".dist-info")]
 
@@ -65,36 +68,50 @@ def targets(settings: Mapping[str, Any]) -> list[str]:
 
 def own_files(targets: Iterable[str], root: Path) -> list[Path]:
     """The workspace's source files that these targets are in, or that those import."""
-    return [path for path in _sources(targets, root) if path.is_relative_to(root)]
+    return sorted(path for top in _sources(targets, root) for path in workspace.own_module(top, root))
 
 
 def fingerprints(targets: Iterable[str], root: Path) -> dict[str, str]:
-    """Of each of the user's source files behind these targets: in the workspace, or in a checkout on the path."""
-    return {
-        (path.relative_to(root) if path.is_relative_to(root) else path).as_posix(): files.file_digest(path)
-        for path in _sources(targets, root)
-    }
+    """Of the user's code behind these targets: each file in the workspace, and each package that lies elsewhere."""
+    marks: dict[str, str] = {}
+    for top, paths in _sources(targets, root).items():
+        if workspace.own_module(top, root):
+            marks |= {path.relative_to(root).as_posix(): files.file_digest(path) for path in paths}
+        else:
+            marks[f"the package {top}"] = files.digest(list(map(files.file_digest, paths)))
+    return marks
 
 
-def _sources(targets: Iterable[str], root: Path) -> list[Path]:
-    found: set[Path] = set()
-    seen, waiting = {"hillstep", *LIBRARIES.values(), *sys.stdlib_module_names}, set(targets)
+def locate(target: object, root: Path) -> Any:
+    """As `workspace.locate`. A process that lasts, as a notebook does, gets the code as it now stands on the disk."""
+    sources = _sources([str(target)], root)
+    marks = {top: [(path, files.file_digest(path)) for path in paths] for top, paths in sources.items()}
+    if any(_loaded.get(top, mark) != mark for top, mark in marks.items()):
+        for name in [name for name in sys.modules if name.partition(".")[0] in marks]:
+            del sys.modules[name]
+        invalidate_caches()
+    _loaded.update(marks)
+    return workspace.locate(target, root)
+
+
+def _sources(targets: Iterable[str], root: Path) -> dict[str, list[Path]]:
+    """By top-level module. An installed package counts if a target names it, and then what it imports does not."""
+    found, named = {}, set(map(_top, targets))
+    seen, waiting = {"hillstep", *LIBRARIES.values(), *sys.stdlib_module_names}, set(named)
     while waiting:
-        top = waiting.pop().replace(":", ".").partition(".")[0]
-        if top.isidentifier() and top not in seen:
-            seen.add(top)
-            for path in workspace.own_module(top, root) or _checkout(top):
-                found.add(path)
-                waiting.update(_imports(path))
-    return sorted(found)
+        if not (top := waiting.pop()).isidentifier() or top in seen:
+            continue
+        seen.add(top)
+        places = workspace.own_module(top, root) or _places(find_spec(top))
+        installed = any(_INSTALLED & {*place.parts} for place in places)
+        if places and (top in named or not installed):
+            found[top] = sorted(path for each in places for path in (each.rglob("*.py") if each.is_dir() else [each]))
+            waiting.update(_top(name) for path in found[top] if not installed for name in _imports(path))
+    return dict(sorted(found.items()))
 
 
-def _checkout(module: str) -> list[Path]:
-    """The source of a module that is on the path without being installed there, as after `pip install -e`."""
-    library = Path(sysconfig.get_path("stdlib"))
-    places = (place for place in _places(find_spec(module)) if _INSTALLED.isdisjoint(place.parts))
-    places = (place for place in places if not place.is_relative_to(library))
-    return [path for place in places for path in (place.rglob("*.py") if place.is_dir() else [place])]
+def _top(name: str) -> str:
+    return name.replace(":", ".").partition(".")[0]
 
 
 def _imports(path: Path) -> Iterator[str]:

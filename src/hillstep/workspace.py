@@ -26,6 +26,7 @@ _SHIPPED = (
     "skills/*/SKILL.md",
 )
 _SKILL_FOLDERS = (".claude/skills", ".agents/skills")  # where coding agents look, besides skills/
+_opened: set[str] = set()  # the folders that `locate` has put on the path
 
 
 def template() -> Path:
@@ -100,8 +101,11 @@ def lock(root: Path) -> Iterator[None]:
 
 def locate(target: object, root: Path) -> Any:
     """The object that a `_target_` names, from an installed package or from a module in the workspace."""
-    if own_module(target, root) and str(root) not in sys.path:
-        sys.path.append(str(root))
+    if own_module(target, root):  # of the workspaces and exports that this process has opened, this one comes first
+        place = min((sys.path.index(each) for each in _opened if each in sys.path), default=len(sys.path))
+        if str(root) not in sys.path[: place + 1]:
+            sys.path.insert(place, str(root))
+            _opened.add(str(root))
     try:
         return pkgutil.resolve_name(str(target))
     except Exception as error:  # importing a user's module can raise anything

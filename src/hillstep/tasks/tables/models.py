@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hillstep import workspace
+from hillstep import provenance
 from hillstep.errors import Crash, UserError, suggest
 from hillstep.tasks.tables import threads
 from hillstep.tasks.tables.units import Unitless
@@ -35,7 +35,7 @@ class Model:
         self.race_trees: list[int] = self.parameters.pop("race_trees", None) or []
         self.rescale_target: bool = self.parameters.pop("rescale_target", True)
         self.target = (classes and block.get("classifier")) or block.get("_target_")
-        self.make = workspace.locate(self.target, root)
+        self.make = provenance.locate(self.target, root)
         self.classes, self.openmp = classes, openmp
 
     def __str__(self) -> str:
