@@ -30,6 +30,12 @@ def test_findings_reach_the_researcher_and_their_failure_changes_no_verdict(fres
     assert fresh.json("show", 2)["findings"]["hurt"][0]["name"] == "oxides"
     assert "There are no findings: ZeroDivisionError: no luck" in fresh("show", 3).stdout
     assert "oxides" not in fresh.read("runs/toy/journal.jsonl")
+    whole = fresh.read("runs/toy/findings/2.json")
+    fresh.write("runs/toy/findings/2.json", whole[:30])
+    (fresh.root / "runs/toy/findings/1.json").unlink()
+    assert fresh.json("show", 2)["findings"]["hurt"][0]["name"] == "oxides"
+    assert fresh.read("runs/toy/findings/2.json") == whole
+    assert fresh.json("show", 1)["findings"]["rows"] == 9
 
 
 def test_the_brief_has_few_labels_and_stays_small_and_light(toy):

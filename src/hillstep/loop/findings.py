@@ -1,13 +1,17 @@
 """What a trial's measurements say beyond its score, for the brief, for `show` and for the report."""
 
-import dataclasses
 import json
 import re
 from collections.abc import Sequence
-from typing import Any
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, replace
+from typing import Any, cast
 
+from hillstep import files, sandbox
+from hillstep.errors import Crash, UserError
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
+from hillstep.tasks import Candidate, Explains
 from hillstep.tasks.findings import Case, Findings, Importance, Segment
 from hillstep.text import count, one_line
 
@@ -22,22 +26,51 @@ def read(run: Run, trial: Trial) -> tuple[Findings | None, str]:
         if "failure" in data:
             return None, data["failure"]
         found = Findings.from_data(data)
-        return (dataclasses.replace(found, blocks=list(map(_spelt_out, found.blocks))) if found.blocks else found), ""
+        return (replace(found, blocks=list(map(_spelt_out, found.blocks))) if found.blocks else found), ""
     except FileNotFoundError:
         return None, ""
     except (OSError, ValueError, TypeError) as error:
         return None, f"{run.findings(trial.number).name} cannot be read: {one_line(str(error), 200)}"
 
 
+def restored(run: Run, trial: Trial) -> tuple[Findings | None, str]:
+    """As `read`, but findings that were lost or damaged are first worked out again. That may take some fits."""
+    path, verdict = run.findings(trial.number), trial.verdict
+    if verdict.status != "crash" and verdict.ground != "same" and not files.intact(path, files.read_json):
+        with suppress(UserError, Crash, OSError):  # `read` says that they are not there
+            if isinstance(run.task, Explains) and not run.seal.changed_inputs(run.task, run.config, run.root):
+                _explain_again(run, trial)
+    return read(run, trial)
+
+
+def _explain_again(run: Run, trial: Trial) -> None:
+    from hillstep.loop import explaining, judge, verdict
+
+    seeds = judge.seeds(run.config["autoresearch"]["seed"], 0)[: len(verdict.SCREEN) if trial.kept else 1]
+    with ExitStack() as stack:
+        scratch = stack.enter_context(sandbox.scratch_folder())
+
+        def measured(each: Trial) -> Candidate:
+            bench = replace(stack.enter_context(run.bench(each)), log=scratch / "log")
+            candidate = run.task.load(bench if each.kept else replace(bench, artifacts=scratch))
+            for seed in seeds:
+                candidate.measure(seed)
+            return candidate
+
+        rival = run.state.by_number.get(trial.verdict.against or 0)
+        idea, theirs = measured(trial), measured(rival) if rival else None
+        explaining.write(run.findings(trial.number), cast(Explains, run.task), idea, theirs, trial.kept)
+
+
 def _spelt_out(block: Importance) -> Importance:
     """An idea's own features are gathered by their first word and stored as "pauling…", which looks cut off."""
-    return dataclasses.replace(block, name=re.sub(r"^([^_\s]+)…$", r"the idea's \1 features", block.name))
+    return replace(block, name=re.sub(r"^([^_\s]+)…$", r"the idea's \1 features", block.name))
 
 
 def for_brief(run: Run, entries: int) -> dict[str, list[str]]:
     """Lines by heading. The brief lowers `entries` from 12 until it fits."""
     most, sections = 1 + entries // 3, {}
-    if run.state.best and (found := read(run, run.state.best)[0]):
+    if run.state.best and (found := restored(run, run.state.best)[0]):
         sections[f"## Evidence on the best ({_basis(found)})"] = _examination(found, most, min(most, LABELS))
     recent = []
     for trial in run.state.trials[-entries:]:
@@ -48,7 +81,7 @@ def for_brief(run: Run, entries: int) -> dict[str, list[str]]:
 
 def for_show(run: Run, trial: Trial) -> tuple[dict[str, Any] | None, str]:
     """As data, and as text."""
-    found, failure = read(run, trial)
+    found, failure = restored(run, trial)
     if found is None:
         return None, failure and f"There are no findings: {one_line(failure)}"
     lines = [f"Findings ({_basis(found)}):"]
@@ -58,7 +91,7 @@ def for_show(run: Run, trial: Trial) -> tuple[dict[str, Any] | None, str]:
         if found.hardest:
             lines.append(f"- {_line(f'The rows that trial {against} predicted worst', _moved(found.hardest), SHOWN)}")
     lines += _examination(found, SHOWN, SHOWN, lines=not run.task.demo)
-    return {key: value for key, value in dataclasses.asdict(found).items() if key != "parity"}, "\n".join(lines)
+    return {key: value for key, value in asdict(found).items() if key != "parity"}, "\n".join(lines)
 
 
 def figure(value: float, digits: int = 3) -> str:

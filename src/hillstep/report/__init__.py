@@ -51,7 +51,7 @@ def _edited(path: Path) -> bool:
     if not path.is_file():
         return False
     content = path.read_bytes()
-    return content != _stamped(content.rpartition(b"\n<!--")[0])
+    return bool(content) and content != _stamped(content.rpartition(b"\n<!--")[0])
 
 
 def _set_aside(path: Path) -> Path:

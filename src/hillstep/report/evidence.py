@@ -76,6 +76,8 @@ def gather(run: Run, quick: bool) -> Evidence:
         exhibits = [] if quick else attempt("The task's own exhibits", _exhibits, [])
         if quick and not references:
             gaps.append("Any reference methods and exhibits are added when the run ends, or by hillstep report.")
+    for keep in [] if quick else state.keeps:
+        findings.restored(run, keep)
     best, failure = findings.read(run, state.best) if state.best else (None, "")
     if failure:
         gaps.append(f"The best idea's errors and importances could not be had: {failure}")
@@ -113,8 +115,7 @@ def _references(run: Run) -> dict[str, float]:
 
 
 def _known_references(run: Run) -> dict[str, float]:
-    path = run.folder / "references.json"
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    return files.intact(run.folder / "references.json", files.read_json) or {}
 
 
 def _exhibits(run: Run) -> list[Exhibit]:
