@@ -12,6 +12,7 @@ from hillstep.sandbox import Limits, linux
 from hillstep.tasks import Bench
 from hillstep.tasks.tables.channel import Channel
 from hillstep.tasks.tables.features import Features, Subjects, check_finite, check_repeatable, read_features
+from hillstep.tasks.tables.settings import TableSettings
 from hillstep.tasks.tabular.rows import Rows
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
 from hillstep.text import one_line
@@ -21,14 +22,19 @@ GROWTH = 100  # more features than one returned column can be encoded as
 RULE = "A row's features must follow from that row and `train` alone: take statistics from `train`, and seed any chance"
 
 
+def room(max_features: int, columns: int) -> int:
+    """The most columns that an idea may return. A wide table's own do not count, unless the user wants few."""
+    return max_features + columns * (columns > TableSettings.max_features <= max_features)
+
+
 class Featurizer:
     """The child starts with the first call. It ends with `close`, a crash, or this object."""
 
     def __init__(
         self, bench: Bench, kinds: Mapping[str, str], limits: Limits, private: Sequence[Path], max_features: int
     ) -> None:
-        self.kinds, self.max_features = kinds, max_features
-        arguments = {"kinds": kinds, "max_features": max_features}
+        self.kinds, self.max_features = kinds, room(max_features, len(kinds))
+        arguments = {"kinds": kinds, "max_features": self.max_features}
         self._channel = Channel("hillstep.tasks.tabular.child:main", arguments, bench, limits, private)
 
     def __call__(

@@ -8,6 +8,7 @@ from hillstep.agents.builtin.attempts import NAME, Attempt, Kind, Pending, to_co
 from hillstep.agents.builtin.tabular.evidence import Evidence
 from hillstep.agents.builtin.tabular.formulas import Formula
 from hillstep.loop.state import Trial
+from hillstep.tasks.tabular.featurizer import room
 
 MANY, FEW = 12, 4
 IDLE = 0.001  # the rise in loss, on shuffling, below which a column is not earning its place
@@ -41,7 +42,7 @@ def moves(
 
     def within_cap(add: list[Formula], sources: Sequence[Attempt] = ()) -> Move:
         add = add[: ceil(max_features / 2)]
-        excess = len(evidence.columns) + len(add) - max_features
+        excess = len(evidence.columns) + len(add) - room(max_features, len(evidence.study.schema.kinds))
         return Move(add, _weakest(evidence)[:excess] if excess > 0 else (), sources)
 
     misses, names = to_combine(attempts, pending, formulas.keys() - evidence.columns)
