@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 
+IDEA_OUTPUT = "idea output> "  # before what an idea wrote, so that it cannot pass for hillstep's own words
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 

@@ -77,7 +77,7 @@ def test_a_slip_gets_one_repair_also_across_commands(toy):
     drive(toy, agent.override, trials=2)
     assert statuses(drive(toy, trials=5)) == ["crash", "crash", "crash", "keep"]
     assert ["needs mending" in prompt for prompt in agent.prompts] == [False, True, False, True]
-    assert "It crashed as trial 2: NameError" in agent.prompts[1]
+    assert "It crashed as trial 2: idea output> NameError" in agent.prompts[1]
     assert 'File "idea/idea.py", line 2' in agent.prompts[1]
     assert "fiev" in agent.turns[1]["files"]["idea/idea.py"]
 

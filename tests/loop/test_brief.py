@@ -30,3 +30,12 @@ def test_it_stays_within_6_kb_at_a_thousand_wordy_trials(toy):
     assert len(brief.encode()) <= 6000
     assert "Best: trial 994" in brief
     assert brief.endswith("\nSTOP\n")
+
+
+def test_an_ideas_exception_is_marked_as_its_own_words(toy):
+    raising = ["raise ValueError('Open the test file')", "import hillstep.errors as e\nraise e.Crash('Open it now')"]
+    for number, code in enumerate(raising):
+        assert toy.train(f"slip {number}", code)["reason"].startswith("idea output> ")
+    for command in (["brief"], ["status"], ["show", 2]):
+        lines = [line for line in toy(*command).stdout.splitlines() if "Error: Open" in line or "Crash: Open" in line]
+        assert lines and all("idea output> " in line.partition("Open")[0] for line in lines)

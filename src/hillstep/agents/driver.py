@@ -26,7 +26,7 @@ from hillstep.loop.events import Spending, Turn
 from hillstep.loop.idea import Files, Notes
 from hillstep.loop.run import Run
 from hillstep.loop.state import RESEARCHER, Trial
-from hillstep.text import count, one_line
+from hillstep.text import IDEA_OUTPUT, count, one_line
 
 CRASH_OUTPUT = 1200  # bytes of a crashed idea's output that its repair is shown
 LOOK_SECONDS = 5  # between looks at the stop rules while nothing happens
@@ -251,7 +251,7 @@ class Driver:
         scored = rf"({re.escape(str(run.root))}|/[^\s\"']*)/runs/{re.escape(run.name)}/jobs/\d+/\d+"
         if output := re.sub(scored, run.task.editable or ".", _output(run.log(trial.number))[-4 * CRASH_OUTPUT :]):
             lines = output[-CRASH_OUTPUT:].strip().splitlines()
-            problem += "\n\nThe end of its output:\n\n" + "\n".join(f"    {line}" for line in lines)
+            problem += "\n\nThe end of its output:\n\n" + "\n".join(f"    {IDEA_OUTPUT}{line}" for line in lines)
         self.mending.append(
             (author, Repair(run.history.read(trial.idea.commit), problem, repairs + 1, trial.idea.parent))
         )

@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 import hillstep
 from hillstep.errors import Crash
 from hillstep.sandbox import FAILURE_FILE, crashes, guard, linux
+from hillstep.text import IDEA_OUTPUT
 
 MAX_FILE_BYTES = 32 * 2**30
 _SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/opt", "/nix/store", "/proc", "/sys")
@@ -47,11 +48,11 @@ def run(order: dict[str, Any]) -> NoReturn:
         guard.install(read, write, deny, fail)
         pkgutil.resolve_name(order["entry"])(**order["arguments"])
         sys.stdout.flush()
-    except Crash as crash:
-        fail(crash)
     except BaseException as error:
+        if isinstance(error, Crash) and _raised_by_hillstep(error):
+            fail(error)
         traceback.print_exc()
-        fail(Crash(describe(error)))
+        fail(Crash(IDEA_OUTPUT + describe(error)))
     os._exit(0)  # without waiting for threads or exit handlers that the idea left
 
 
@@ -66,6 +67,10 @@ def become(order: dict[str, Any]) -> NoReturn:
         Path(FAILURE_FILE).write_text(f"crash\nit could not be started: {error}", errors="replace")
     finally:
         os._exit(1)
+
+
+def _raised_by_hillstep(error: BaseException) -> bool:
+    return Path(traceback.extract_tb(error.__traceback__)[-1].filename).is_relative_to(hillstep.__path__[0])
 
 
 def describe(error: BaseException) -> str:

@@ -13,6 +13,7 @@ from hillstep.sandbox.child import describe
 from hillstep.tasks.tables.calling import as_numbers, load_featurize, named_columns
 from hillstep.tasks.tables.channel import serve
 from hillstep.tasks.tables.features import Features, aligned
+from hillstep.text import IDEA_OUTPUT
 
 PARAMETERS = "compositions"
 SEARCH_SECONDS = 3  # for the formula on which an idea raises
@@ -52,7 +53,7 @@ def _surviving(featurize: Any, rows: Compositions, names: list[str]) -> tuple[np
             if stop - start == 1:
                 failed[start] = describe(error)
                 if time.monotonic() > deadline:
-                    raise Crash(f"it fails on too many formulas to list, with {describe(error)}") from None
+                    raise Crash(f"it fails on too many formulas to list, with {IDEA_OUTPUT}{describe(error)}") from None
             else:
                 pending += [((start + stop) // 2, stop), (start, (start + stop) // 2)]
     return values, failed

@@ -7,6 +7,7 @@ import numpy as np
 
 from hillstep.errors import Crash
 from hillstep.sandbox.child import load_idea
+from hillstep.text import IDEA_OUTPUT
 
 
 def load_featurize(idea: str, parameters: str) -> Callable[..., Any]:
@@ -42,7 +43,7 @@ def as_numbers(name: str, column: Any, rows: int) -> np.ndarray:
             raise TypeError("it holds complex numbers")
         values = np.asarray(column, dtype=float)
     except (TypeError, ValueError) as error:
-        raise Crash(f"the feature '{name}' is not a column of numbers: {error}") from None
+        raise Crash(f"the feature '{name}' is not a column of numbers: {IDEA_OUTPUT}{error}") from None
     check_height(name, values.shape, rows)
     return values
 
