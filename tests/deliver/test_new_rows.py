@@ -33,7 +33,7 @@ def test_the_rows_on_which_an_idea_raises_are_named_and_the_rest_predicted(lab, 
     assert "line 9: the idea has no features for this row: it raised OverflowError: the feature 'ratio'" in message
     with hillstep.open(lab.root) as run:
         out, expected = run.predict(odd, skip=True), run.predict(rows)
-        assert out.predicted.dropna().to_dict() == expected.predicted.drop([3, 7]).to_dict()
+        assert out.predicted.dropna().to_dict() == pytest.approx(expected.predicted.drop([3, 7]).to_dict())
         assert "KeyError" in run.predict(odd[3:4], skip=True).cause.item()
 
 

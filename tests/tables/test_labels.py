@@ -20,6 +20,7 @@ def read(column):
         (["M", "m", "M"], "M"),
         (["New York", "New\u00a0York", "new  york", "New York\u200b"], "New York"),
         (["O'Hare", "O\u2019Hare", "O'Hare"], "O'Hare"),
+        (["cast", "cast.", "ｃａｓｔ"], "cast"),
         (["Class1", "class1", "Class1"], "Class1"),
     ],
 )

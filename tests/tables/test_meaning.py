@@ -111,6 +111,14 @@ def test_amounts_stay_numbers(lab):
     assert values(task, "mass") < {n / 4 for n in range(400)}
 
 
+def test_negative_numbers_as_accounts_write_them(lab):
+    frame = sales().assign(change=cycle("2.5-", "4"), profit=cycle("($1,200.50)", "$(3)", "$7"))
+    task = task_of(lab, all=frame)
+    assert (values(task, "change"), values(task, "profit")) == ({-2.5, 4}, {-1200.5, -3, 7})
+    with pytest.raises(UserError, match=r"200 rows.*write '\(2.5\)' as -2.5 or 2.5"):
+        task_of(lab, all=sales().assign(change=cycle("(2.5)", "4")))
+
+
 def test_a_range_among_many_numbers_is_a_question(lab):
     with pytest.raises(UserError, match=r"'90\+' in 8 rows.*data.column_types to \{'age': category\}") as refusal:
         task_of(lab, all=sales().assign(age=cycle(*range(41, 90), "90+")))

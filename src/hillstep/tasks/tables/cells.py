@@ -35,6 +35,8 @@ _DIGITS = r"[-+−–]?[.,]?\d[\d.．,'’\s]*(?:[eE][-+]?\d+)?"
 _LIKE_NUMBER = re.compile(_DIGITS)
 _SIGN = re.compile(r"\s*([$€£¥₹%‰])\s*")
 _WITH_WORD = re.compile(rf"({_DIGITS})(?<=\d)(?:\s+|(?=°))([°]|°?[^\W\d][^\s,;]{{0,9}})")  # `12 kg`, `5 m/s`, `20°C`
+_NEGATIVE = re.compile(r"([$€£¥₹]?[\d.,' ]*\d)-|(?=.*[$€£¥₹])([$€£¥₹]?) ?\(([^()-]+)\)")  # `2.5-`, `($3)`, `$(3)`
+_BRACKETED = re.compile(rf"\(({_DIGITS})\)")
 _BARE = re.compile(r"[-+.0-9eE]*")
 _THREE_PLACES = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 _NINES = re.compile(r"-?9{3,}\.(?:0|9+)|-99\.(?:0|9+)")
@@ -44,6 +46,18 @@ _FILL_VALUES = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max)
 def is_gap(cell: str) -> bool:
     """Among numbers or dates."""
     return cell in MISSING or cell.lower() in _NO_VALUE
+
+
+def signed(column: list[str]) -> list[str]:
+    """With a minus sign in front, where accounts have it behind or put money in brackets."""
+    if not re.search(r"\(|\d-\n", "\n".join([*column, ""])):
+        return column
+    negatives = {cell: match for cell in set(column) if (match := _NEGATIVE.fullmatch(cell))}
+    return ["-" + "".join(negatives[cell].groups("")) if cell in negatives else cell for cell in column]
+
+
+def unbracketed(cell: str) -> str:
+    return match[1] if cell[:1] == "(" and (match := _BRACKETED.fullmatch(cell)) else cell
 
 
 def _split_unit(cell: str) -> tuple[str, str]:
@@ -137,6 +151,8 @@ def numbers(cells: Sequence[str], file_mark: str | None = None) -> tuple[np.ndar
 
     def read(cell: str) -> float | str:
         text, marks = texts[cell], fits[cell]
+        if not marks and (inside := unbracketed(text)) != text:
+            return f"a number in brackets may be negative or an estimate; write {quote(cell)} as -{inside} or {inside}"
         if not marks:
             return f"{quote(cell)} is not a number; write one plain number" if text else "the cell is empty"
         mark = marks[0]

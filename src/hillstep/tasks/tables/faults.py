@@ -76,7 +76,9 @@ class Faults:
     def amounts(self, name: str, schema: Schema, column: list[str]) -> tuple[np.ndarray, dict[int, str]]:
         """Some of a column's cells, in the training table's unit."""
         unit = schema.units[name] if name in schema.units else cells.unit(column, unanimous=True)
-        values, causes = cells.amounts(column, unit, self._mark(name, schema))
+        values, causes = cells.amounts(
+            cells.signed(column) if schema.edition > 1 else column, unit, self._mark(name, schema)
+        )
         return values, too_large(values) | causes
 
     def numbers(self, name: str, schema: Schema, gaps: bool = False) -> np.ndarray:

@@ -38,8 +38,12 @@ def _spaced(cell: str) -> str:
 
 
 def key(label: str) -> str:
-    """Without case, and without the differences between characters that look alike."""
-    return unicodedata.normalize("NFKC", label.translate(_LOOKALIKES).casefold()).strip()
+    """Without case, a closing full stop, or the differences between characters that look alike."""
+    return _plain(label).casefold()
+
+
+def _plain(label: str) -> str:
+    return unicodedata.normalize("NFKC", label.translate(_LOOKALIKES)).strip().removesuffix(".")
 
 
 def missing(column: Collection[str]) -> frozenset[str]:
@@ -74,7 +78,7 @@ def levels(name: str, column: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def _case_matters(spellings: Sequence[str]) -> bool:
     """As in `Co` and `CO`, `mM` and `MM` or a SMILES string, and not in words."""
-    if len({label.translate(_LOOKALIKES).strip() for label in spellings}) == 1 or key(spellings[0]) in _ANSWERS:
+    if len({_plain(label) for label in spellings}) == 1 or key(spellings[0]) in _ANSWERS:
         return False
     if any(re.fullmatch(r"\S*[a-z]\S*", label) and re.search(r"[\d=\[]", label) for label in spellings):
         return all(

@@ -28,6 +28,10 @@ def infer(column: Sequence[str], edition: int = 2) -> str:
         return "date"
     if all(cell.lower() in _TRUTH for cell in filled):
         return "number"
+    if edition > 1:
+        written, filled = filled, Counter()
+        for cell, size in zip(cells.signed(list(written)), written.values(), strict=True):
+            filled[cells.unbracketed(cell)] += size
     worded = edition > 1 and len(filled) > FEW_LEVELS  # `12.5 kg` is an amount, and `2 doors` a category
     if cells.numeric_share(filled, cells.unit(column) if worded else "") > MOST:
         return "number"
