@@ -126,6 +126,16 @@ def listed(key: str, value: Any) -> list[str]:
     return [str(entry) for entry in entries]
 
 
+def _variables(entry: Any) -> list[Any]:
+    """`NAME: value` in YAML, alone or in a list, as `NAME=value`."""
+    if not isinstance(entry, dict):
+        return [entry]
+    if any(isinstance(value, list | dict) for value in entry.values()):
+        raise UserError(f"env has {entry}, but a variable's value must be one word or number. Put it in quotes.")
+    words = {name: str(value).lower() if isinstance(value, bool) else value for name, value in entry.items()}
+    return [name if value is None else f"{name}={value}" for name, value in words.items()]
+
+
 @dataclass
 class Reach:
     """What a user's command gets besides its copy of the workspace."""
@@ -136,8 +146,8 @@ class Reach:
     network: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.env, dict):
-            self.env = [name if value is None else f"{name}={value}" for name, value in self.env.items()]
+        entries = self.env if isinstance(self.env, list) else [] if self.env is None else [self.env]
+        self.env = [text for entry in entries for text in _variables(entry)]
         self.env, self.read, self.write = (listed(key, getattr(self, key)) for key in ("env", "read", "write"))
 
     def plus(self, other: "Reach") -> "Reach":

@@ -17,11 +17,11 @@ def test_init_and_two_settings_are_all_it_takes(repo):
     repo.write("score.sh", 'echo "score: $(sh src/solve.sh)"')
     made = repo.json("init", "task=command", "command.editable=src", "command.run=sh score.sh ${HILLSTEP_SEED}")
     assert made["written"] == ["run_info.yaml", "program.md"]
-    assert repo.json("train")["scores"] == [10, 10, 10]
+    assert repo.json("train")["scores"] == [10] * 7
     assert {path.name for path in repo.root.iterdir()} == {"idea.md", "runs", "score.sh", "src", *made["written"]}
     repo.write("src/solve.sh", "echo 11")
     kept = repo.json("train", "-m", "More is better")
-    assert (kept["status"], kept["scores"]) == ("keep", [11])
+    assert (kept["status"], kept["scores"]) == ("keep", [11] * 7)
     repo("new")
     assert repo.read("src/solve.sh") == "echo 11"  # there is no shipped idea to go back to
 

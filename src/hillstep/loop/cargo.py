@@ -24,7 +24,7 @@ def load(run: Run, job: Path, bench: Bench, rivals: Sequence[Trial]) -> tuple[Ca
     withheld = [path.resolve() for path in pack.withheld]
     members = (member for path in wanted if path.is_relative_to(root) for member in reach.members(path))
     followed = {_name(root, each) for each in members if not any(map(each.resolve().is_relative_to, withheld))}
-    # A rival with scores of its own is never loaded, and its artifacts may be a model's weights.
+    # A rival with scores of its own is at most run afresh, and its artifacts may be a model's weights.
     kept = [run.artifacts(rival.number) for rival in rivals if not rival.verdict.scores]
     own = [job, bench.artifacts, bench.log]
     (own if bench.baseline else kept).append(run.shared)

@@ -124,6 +124,17 @@ def _machine(job: Job, needs: Needs, run: str) -> dict[str, Any]:
     return machine
 
 
+def _unnoticed_cuts(candidate: Candidate, bench: Bench) -> int:
+    """The code that an idea has cut from files which nothing runs. It still counts towards the idea's size."""
+    from hillstep.loop.idea import code_size
+
+    cuts = 0
+    for name, content in getattr(candidate, "unread", {}).items():
+        left = (bench.idea / name).read_bytes() if (bench.idea / name).is_file() else b""
+        cuts += max(0, code_size({name: content}) - code_size({name: left})) if left != content else 0
+    return cuts
+
+
 def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings: Path) -> Verdict:
     from hillstep.loop import explaining
     from hillstep.loop.judge import Contest, Rival, judge
@@ -144,7 +155,7 @@ def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings:
     rivals = {trial: rival(trial) for trial in (job.best, job.record_holder) if trial}
     bench = job.bench(job.trial, root)
     candidate = Remembering(task.load(bench), measured)
-    size = job.size if candidate.size is None else candidate.size
+    size = job.size + _unnoticed_cuts(candidate, bench) if candidate.size is None else candidate.size
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
     noise = dataclasses.replace(Noise(**job.noise), drift=job.drift)
     contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, noise)

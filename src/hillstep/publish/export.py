@@ -14,10 +14,12 @@ from hillstep.loop import idea, journal, outputs
 from hillstep.loop.events import Recorded, Started, Submitted
 from hillstep.loop.run import JOURNAL, Run
 from hillstep.loop.state import Trial
+from hillstep.tasks import Exports
 
 FORMAT = 1
 LOG = "experiments.json"
-_PARTS = ("README.md", "features.csv", "features.parquet", "idea", "model", LOG)  # the log comes last, and goes first
+# The log comes last, and goes first.
+_PARTS = ("README.md", "features.csv", "features.parquet", "idea", "model", "outputs", "outputs.json", LOG)
 _READY = ".export"
 
 
@@ -58,6 +60,8 @@ def write(run: Run, trial: Trial, folder: Path | None, table_format: str, note: 
             from hillstep.deliver import package
 
             package.write(run, trial, draft, table_format, note)
+        if isinstance(run.task, Exports):
+            run.task.export(run.artifacts(trial.number), draft)
         idea.export(draft / "idea", run.history.read(trial.idea.commit))
         files.write(draft / LOG, json.dumps(log(run) | {"exported": trial.number}, indent=2))
     return folder

@@ -50,6 +50,7 @@ class Access:
     deny: Sequence[Path] = ()  # labels and held-out data: opening one is a crash
     env: Mapping[str, str] = field(default_factory=dict)
     network: bool = False  # for a program that the entry point turns into: Python's own guard still refuses
+    own_shared_memory: bool = False  # so that nothing left in /dev/shm reaches a later child
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def confined(
             "write": [path.absolute() for path in (scratch, *access.write)],
             "deny": [path.absolute() for path in access.deny],
             "network": access.network,
+            "own_shared_memory": access.own_shared_memory,
         }
         with _watched(order, scratch, log, limits, _environment(scratch) | dict(access.env), pass_fds) as child:
             yield child

@@ -44,6 +44,8 @@ def run(order: dict[str, Any]) -> NoReturn:
         read += [_RESOLVER.resolve()] if order["network"] else []
         write = [Path(path).resolve() for path in (*_DEVICES, *order["write"])]
         deny = [Path(path).resolve() for path in order["deny"]]
+        if order["own_shared_memory"] and not any(path.is_relative_to(_SEMAPHORES) for path in (*read, *write)):
+            linux.own_shared_memory()
         linux.landlock(read, [*write, _SEMAPHORES], deny, order["network"])
         guard.install(read, write, deny, fail)
         pkgutil.resolve_name(order["entry"])(**order["arguments"])

@@ -1,6 +1,6 @@
 """The kernel's help, where there is some: Landlock, and ties between parent and child. Elsewhere these do nothing.
 
-Constants are from the kernel's include/uapi/linux/{landlock,prctl,capability}.h.
+Constants are from the kernel's include/uapi/linux/{landlock,prctl,capability,sched,mount}.h.
 """
 
 import ctypes
@@ -17,6 +17,8 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on x86-64 and Arm
 _SET_PDEATHSIG, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 1, 36, 38
+_NEW_MOUNTS, _NEW_IPC, _NEW_USER = 0x20000, 0x8000000, 0x10000000
+_RECURSIVE_SLAVE = 1 << 14 | 1 << 19  # later mounts of the machine's are seen, and none of ours goes back
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1 << 0, 1 << 1, 1 << 2, 1 << 3, 1 << 14
 _MAKE_DEVICES = 1 << 6 | 1 << 11
@@ -47,6 +49,31 @@ def be_expendable() -> None:
         _prctl(_SET_PDEATHSIG, signal.SIGKILL)
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
+
+
+def own_shared_memory() -> None:
+    """Gives this process an empty /dev/shm and System V memory that end with it, where namespaces are allowed."""
+    if not _LINUX:
+        return
+    if not (pid := os.fork()):  # a failure half way cannot be undone, so a child tries first
+        try:
+            os._exit(not _unshare())
+        finally:
+            os._exit(1)
+    if not os.waitpid(pid, 0)[1]:
+        _unshare()
+
+
+def _unshare() -> bool:
+    user, group = os.geteuid(), os.getegid()
+    if _libc.unshare(_NEW_MOUNTS | _NEW_IPC | (_NEW_USER if user else 0)):
+        return False
+    if user:
+        for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+            Path("/proc/self", name).write_text(text)
+    if _libc.mount(None, b"/", None, ctypes.c_ulong(_RECURSIVE_SLAVE), None):
+        return False
+    return not _libc.mount(b"shm", b"/dev/shm", b"tmpfs", ctypes.c_ulong(0), None)
 
 
 def landlock_version() -> int:

@@ -28,6 +28,15 @@ def paths(entries: Iterable[str], root: Path) -> list[Path]:
 
 
 def check(reach: Reach, root: Path, key: str) -> None:
+    for entry in reach.env:
+        name, _, value = entry.partition("=")
+        several = len(reach.env) == 1 and re.search(r", ?[A-Z_][A-Z0-9_]*=", value)
+        if several or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise UserError(
+                f"{key}.env has the entry '{entry}', but each entry must be one NAME or one NAME=value. "
+                f'For several, give a list, as in "{key}.env=[FOO=bar,PYTHONPATH=src]". For a value that itself '
+                "looks like several, set the variable in your shell and list its NAME alone."
+            )
     for kind, entries in (("read", reach.read), ("write", reach.write)):
         for entry, path in zip(entries, paths(entries, root), strict=True):
             if path.resolve() == root or path.resolve().is_relative_to(root / "runs"):
@@ -70,12 +79,19 @@ def toolchains(root: Path, copy: Path) -> tuple[list[Path], dict[str, str]]:
     read = [path for path in read if not (path.is_relative_to(root) or Path.home().is_relative_to(path))]
     homes = {name: Path(os.environ.get(name, Path.home() / folder)) for name, folder in _TOOLCHAINS.items()}
     homes = {name: folder for name, folder in homes.items() if os.path.isdir(folder)}  # noqa: PTH112 (never raises)
-    # `pip install -e .` points an environment at the workspace.
-    pointers = [file for folder in bins for file in folder.parent.glob("lib/python*/site-packages/*.pth")]
-    own = [line for file in pointers for line in file.read_text("utf-8", "replace").splitlines()]
-    modules = [*os.environ.get("PYTHONPATH", "").split(os.pathsep), *(p for p in own if Path(p).is_relative_to(root))]
+    modules = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     env = {name: str(folder) for name, folder in homes.items()} | {"PATH": moved(search), "PYTHONPATH": moved(modules)}
+    if (root / ".venv").is_dir():  # `uv run` would otherwise install the copy into the user's environment
+        env["UV_NO_SYNC"] = "1"
     return [*read, *homes.values()], env
+
+
+def in_copy(text: str, root: Path, copy: Path) -> str:
+    """A line or a variable's value, with each absolute path into the workspace turned into the copy's."""
+    if copy.is_relative_to(root):
+        return text
+    start, end = r"(?:(?<![\w./])|(?<=-[IL]))", r"""(?=[/\s'":;,)]|$)"""
+    return re.sub(start + re.escape(str(root)) + end, lambda _: str(copy), text)
 
 
 def _installation(folder: Path) -> Iterator[Path]:

@@ -184,6 +184,14 @@ class Compares(Protocol):
         """As `Task.test`, with estimates for both."""
 
 
+@runtime_checkable
+class Exports(Protocol):
+    """What a task may add, to put files of its own into an export."""
+
+    def export(self, artifacts: Path, folder: Path) -> None:
+        """`artifacts` is the trial's, and is gone unless the trial was kept."""
+
+
 class InFolder(Protocol):
     """What a task adds whose idea is `idea.md`, `idea.py` and their helpers, in a folder of their own."""
 

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from hillstep.sandbox import printed, reach, scratch_folder
 from hillstep.sandbox.shell import Line
 from hillstep.settings import Reach, guards
 from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
-from hillstep.tasks.command import snapshot
+from hillstep.tasks.command import linked, outputs, snapshot
 from hillstep.tasks.command.layout import Layout
 from hillstep.tasks.command.settings import CommandSettings
 from hillstep.tasks.command.stage import Stage
@@ -91,8 +91,10 @@ class Command:
 
     def inputs(self) -> dict[str, str]:
         """The tree itself needs no fingerprint, since the run has its own copy."""
-        changing = [*self.layout.held_out_paths(), *reach.paths(self.settings.write, self.root)]
-        return reach.sealed(self.settings.read, self.root, without=changing)
+        return reach.sealed(self.settings.read, self.root, without=self._changing(self.settings))
+
+    def _changing(self, reached: Reach) -> list[Path]:
+        return [*self.layout.held_out_paths(), *reach.paths(reached.write, self.root)]
 
     def prepare(self) -> Prepared:
         settings = self.settings
@@ -134,11 +136,19 @@ class Command:
 
     def _snapshot(self, bench: Bench) -> None:
         assert bench.shared
+        reached = reduce(Reach.plus, guards(self.config).values(), self.settings.plus(Reach()))
+        read = reach.paths(reached.read, self.root), self._changing(reached), self.root, bench.shared
         if bench.baseline:
-            snapshot.take(self.layout, bench.shared)
+            self.layout.check_tests(self.lines)
+            snapshot.take(self.layout, bench.shared, bench.idea)
+            linked.record(*read)
         else:
             scripts = [name for key, line in self.lines.items() for name in self.layout.scorer(key, line)]
             snapshot.refuse_changed(scripts, self.root, bench.shared)
+            linked.refuse_changed(*read)
+
+    def export(self, artifacts: Path, folder: Path) -> None:
+        outputs.export(artifacts, folder)
 
     def check(self, bench: Bench) -> dict[str, Any]:
         """There is no cheaper test than the scorer. Its score is withheld, so that checks are no unrecorded trials."""
@@ -177,25 +187,36 @@ class Scored:
     fingerprint: str | None = None
 
     def __init__(self, task: Command, stage: Stage) -> None:
-        self.settings, self.seed, self.stage = task.settings, task.config["autoresearch"]["seed"], stage
+        self.task, self.stage = task, stage
+        self.settings, self.seed = task.settings, task.config["autoresearch"]["seed"]
 
     def glimpses(self, seed: int) -> Iterator[Measurement]:
         return iter(())
 
+    @property
+    def unread(self) -> dict[str, bytes]:
+        """The baseline's files that no command read. Nothing would notice their loss, so it is no simplification."""
+        return {name: (self.stage.shared / snapshot.IDEA / name).read_bytes() for name in self.stage.index.unread}
+
     def measure(self, seed: int) -> Measurement:
-        return self.score(self.settings.run, "the scorer", seed)
+        measurement, stage = self.score(self.settings.run, "the scorer", seed), self.stage
+        outputs.collect(stage.layout, stage.copy, stage.bench.artifacts, self.task.goal, measurement.score, seed)
+        return measurement
 
     def audit(self) -> Measurement | None:
+        outputs.settle(self.stage.bench.artifacts)
         line = self.settings.validation
         return self.score(line, "the validation command", self.seed) if line else None
 
     def shell(self, line: Line) -> str:
-        return self.stage.run(line)[0]
+        metric = next(guard.metric for guard in guards(self.task.config).values() if guard.run == line.text)
+        return self.stage.run(line, lambda output: metric and printed.score(output, metric, line.subject)[0], True)[0]
 
     def score(self, line: str | None, subject: str, seed: int) -> Measurement:
         assert line
-        output, usage = self.stage.run(Line(line, subject, seed))
-        score, parts = printed.score(output, self.settings.metric, subject)
+        numbers = partial(printed.score, metric=self.settings.metric, subject=subject)
+        output, usage = self.stage.run(Line(line, subject, seed), lambda output: numbers(output)[0])
+        score, parts = numbers(output)
         # The portable guard sees only hillstep's own Python, so without Landlock nothing confines a command.
         confinement = "landlock" if usage.confinement == "landlock" else "none"
         return Measurement(score, details=parts | {"confinement": confinement})

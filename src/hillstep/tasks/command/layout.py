@@ -21,6 +21,8 @@ _LITTER = re.compile(r"\.git|__pycache__|node_modules|\.venv|\.\w+_cache|\.DS_St
 _RUNNERS = re.compile(r"python[\d.]*|pypy\d*|pytest|(ba|z|da)?sh|node|deno|bun|ruby|perl|php|lua|julia|Rscript")
 _WRAPPERS = re.compile(r"(.*/)?(time|timeout|env|exec|nice|taskset)|-.*|[\d.,-]+[smh]?|\w+=.*")
 _RECIPES = {"make": ("GNUmakefile", "makefile", "Makefile"), "npm": ("package.json",), "just": ("justfile",)}
+_TEST_RUNNERS = re.compile(r"\b(pytest|unittest|jest|vitest|(go|npm|make) test)\b")
+_TESTS = re.compile(r"(^|/)(test_[^/]*\.py|conftest\.py)$|_test\.(py|go)$|\.(test|spec)\.[jt]sx?$")
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -38,8 +40,10 @@ class Layout:
         held_out = self._inside(settings.held_out)
         self.linked = [path.relative_to(root).as_posix() for path in reach.linked(settings, root)]
         self._editable = matcher(self.patterns)
-        self._protected = matcher([*_NEVER_EDITABLE, *self._inside(settings.protect), *held_out, *self.linked])
-        self._left_out = matcher([*_OURS, *self._inside(settings.exclude), *held_out, *self.linked])
+        self.outputs = self._inside(settings.outputs)
+        apart = [*held_out, *self.linked, *self.outputs]
+        self._protected = matcher([*_NEVER_EDITABLE, *self._inside(settings.protect), *apart])
+        self._left_out = matcher([*_OURS, *self._inside(settings.exclude), *apart])
 
     def editable(self, name: str) -> bool:
         return bool(self._editable.match(name)) and not self._protected.match(name)
@@ -56,8 +60,17 @@ class Layout:
     def fixed_files(self) -> list[str]:
         """The rest of the tree: all that git tracks or would, links included."""
         own = set(self.idea_files(self.root))
-        names = [name for name in _listed(self.root) if name not in own and not self._left_out.match(name)]
+        listed = list(_listed(self.root))
+        # Installing a package may write its _version.py, which git then ignores, and which it needs to be imported.
+        versions = [f"{name[:-11]}_version.py" for name in listed if name.endswith("/__init__.py")]
+        listed += [name for name in versions if (self.root / name).is_file()]
+        names = [name for name in dict.fromkeys(listed) if name not in own and not self._left_out.match(name)]
         return [name for name in names if not any(map(_LITTER.fullmatch, name.split("/")))]
+
+    def written(self, copy: Path, pattern: str) -> list[str]:
+        """The plain files in a copy that one of `outputs` names. A link could lead to what the command may not read."""
+        names = filter(matcher([pattern]).match, _below(copy, pattern))
+        return [name for name in names if (copy / name).resolve() == copy / name]
 
     def held_out_paths(self) -> list[Path]:
         return sorted({path for entry in self.settings.held_out for path in self._expand(entry)})
@@ -73,10 +86,16 @@ class Layout:
             if self._protected.match(inside[0]) and inside[0] != "idea.md":
                 raise UserError(
                     f"command.editable names '{entry}', which is hillstep's own, or under command.protect, "
-                    ".held_out, .read or .write. An idea cannot edit those: take it off the list."
+                    ".held_out, .outputs, .read or .write. An idea cannot edit those: take it off the list."
                 )
             if (self.root / inside[0]).resolve() != self.root / inside[0]:
                 raise UserError(f"command.editable names '{entry}', which is or lies behind a link. Name its target.")
+        for entry in self.settings.outputs:
+            if not (inside := self._inside([entry])) or inside == ["."] or matcher(self.linked).match(inside[0]):
+                raise UserError(
+                    f"command.outputs names '{entry}'. Name files that the scorer writes below its working directory, "
+                    "and not under command.read or .write."
+                )
         for key, line in lines.items():
             if scorer := next(filter(self.editable, self.scorer(key, line)), None):
                 raise UserError(
@@ -84,6 +103,20 @@ class Layout:
                     f"Narrow command.editable, or add {scorer} and the files that it relies on to command.protect. "
                     "If that is the code to improve, score it from a separate script."
                 )
+        return self._warnings()
+
+    def check_tests(self, lines: Mapping[str, str]) -> None:
+        """A test runner finds its files by itself. Tests that `editable` asks for by name are the user's choice."""
+        runs_tests = next((key for key, line in lines.items() if _TEST_RUNNERS.search(line)), None)
+        asked_for = matcher(pattern for pattern in self.patterns if "test" in pattern.lower())
+        found = (name for name in self.idea_files(self.root) if _TESTS.search(name) and not asked_for.match(name))
+        if runs_tests and (test := next(found, None)):
+            raise UserError(
+                f"command.editable covers {test}, and {runs_tests} runs tests, so an idea could pass by deleting them. "
+                'Narrow command.editable, or list the tests in command.protect, as in ["**/tests", "**/conftest.py"].'
+            )
+
+    def _warnings(self) -> list[str]:
         empty = [entry for entry in self.settings.editable if not self._expand(entry)]
         return [
             *(f"command.editable names '{entry}', which matches nothing yet." for entry in empty),

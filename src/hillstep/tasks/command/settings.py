@@ -21,10 +21,11 @@ class CommandSettings(Reach):
     test: str | None = None
     held_out: Any = None
     exclude: Any = None
+    outputs: Any = None  # files that the scorer writes, and that are kept with each keep
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for key in ("editable", "protect", "held_out", "exclude"):
+        for key in ("editable", "protect", "held_out", "exclude", "outputs"):
             setattr(self, key, listed(f"command.{key}", getattr(self, key)))
 
     def require(self) -> None:

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from hillstep import files
@@ -15,6 +15,7 @@ from hillstep.tasks.command.layout import Layout
 
 MAX_FILES, MAX_BYTES = 100_000, 2 << 30
 TREE, INDEX = "tree", "index.json"
+IDEA = "idea"  # the baseline's editable files
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Index:
     key: str  # no other snapshot has it
     names: list[str]
     outputs: dict[str, list[str]]  # for each line of shell, those that it changed at the baseline
+    editable: list[str] = field(default_factory=list)  # the baseline's own files
+    unread: list[str] = field(default_factory=list)  # those of them that no command read
 
     @classmethod
     def read(cls, shared: Path) -> "Index":
@@ -35,7 +38,7 @@ class Index:
         files.write(shared / INDEX, json.dumps(vars(self)))
 
 
-def take(layout: Layout, shared: Path) -> None:
+def take(layout: Layout, shared: Path, idea: Path) -> None:
     names = layout.fixed_files()
     sizes = {name: (layout.root / name).lstat().st_size for name in names}
     if len(names) > MAX_FILES or sum(sizes.values()) > MAX_BYTES:
@@ -47,7 +50,18 @@ def take(layout: Layout, shared: Path) -> None:
     files.remove(shared)
     (shared / TREE).mkdir(parents=True)
     copy(names, layout.root, shared / TREE)
-    Index(uuid.uuid4().hex, names, {}).write(shared)
+    for link in (shared / TREE / name for name in names if os.path.islink(f"{layout.root}/{name}")):  # noqa: PTH114
+        if (target := link.readlink()).is_relative_to(layout.root):  # it would lead out of a copy, to the live files
+            link.unlink()
+            link.symlink_to(os.path.relpath(shared / TREE / target.relative_to(layout.root), link.parent))
+    own = own_files(idea)
+    copy(own, idea, shared / IDEA)
+    Index(uuid.uuid4().hex, names, {}, own, own).write(shared)
+
+
+def own_files(idea: Path) -> list[str]:
+    names = (path.relative_to(idea).as_posix() for path in idea.rglob("*") if path.is_file())
+    return sorted(name for name in names if name != "idea.md")
 
 
 def refuse_changed(scripts: Iterable[str], root: Path, shared: Path) -> None:
