@@ -38,6 +38,7 @@ def parity(figure: Figure, pairs: Parity, target: str, title: str) -> None:
     axes.set(xlim=ends, ylim=ends)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.ticklabel_format(useOffset=True)  # matplotlib takes one only where it saves four digits, as for timestamps
 
 
 def _confusion(axes: Axes, pairs: Parity) -> None:

@@ -22,7 +22,7 @@ class Neighbourhood:
         self.centre, spread = features.mean(axis=0), features.std(axis=0)
         self.scale = np.divide(1, spread, out=np.zeros_like(spread), where=np.ptp(features, axis=0) > 0)
         sample = (features[:: len(features) // SAMPLE + 1] - self.centre) * self.scale
-        self.axes = np.linalg.eigh(sample.T @ sample)[1][:, -DIMENSIONS:].copy()
+        self.axes = principal_axes(sample, DIMENSIONS)
         points = self._points(features)
         chosen, radius = _spread_out(points)
         self.landmarks = points[chosen]
@@ -57,6 +57,13 @@ class Neighbourhood:
                 squares[groups[start : start + BLOCK, None] == own] = np.inf
             nearest[start : start + BLOCK] = squares.argmin(axis=1)
         return np.asarray(np.linalg.norm(points - self.landmarks[nearest], axis=1))
+
+
+def principal_axes(points: np.ndarray, count: int) -> np.ndarray:
+    """(columns, count), the widest last. The work is cubic in the rows or in the columns, whichever are fewer."""
+    if len(points) < points.shape[1]:
+        return np.linalg.svd(points, full_matrices=False)[2][:count][::-1].T.copy()
+    return np.linalg.eigh(points.T @ points)[1][:, -count:].copy()
 
 
 def _spread_out(points: np.ndarray) -> tuple[np.ndarray, float]:

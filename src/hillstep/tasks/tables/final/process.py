@@ -7,6 +7,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.optimize import minimize
 
+from hillstep.tasks.tables.distance import principal_axes
+
 MAX_ROWS = 6000  # fitting is cubic in the rows, and predicting linear
 BLOCK = 500  # the lengths are learnt on blocks of neighbouring rows, taken as independent
 MAX_BLOCKS = 4
@@ -59,7 +61,7 @@ def _likeliest(points: np.ndarray, target: np.ndarray) -> np.ndarray:
     A unit normal prior on how far each scale lies from the others keeps a few hundred rows from overfitting them.
     """
     count = -(-len(points) // BLOCK)
-    blocks = np.array_split(np.argsort(points @ np.linalg.eigh(points.T @ points)[1][:, -1], kind="stable"), count)
+    blocks = np.array_split(np.argsort(points @ principal_axes(points, 1)[:, 0], kind="stable"), count)
     blocks = blocks[:: -(-count // MAX_BLOCKS)]
 
     def objective(logs: np.ndarray) -> tuple[float, np.ndarray]:
