@@ -1,23 +1,30 @@
 """How often the verdict keeps noise, how often it keeps a real gain, and how far a run's gain is overstated.
 
-No test split is opened: where new rows are needed, they are set aside from the training rows.
+The folder holds the files that materials.py and whole_runs.py name, in materials/ and tabular/.
 """
 
+import argparse
 import random
+import tempfile
 from collections import Counter
 from functools import partial
 from itertools import islice, product
+from pathlib import Path
 from statistics import fmean, stdev
 
 import materials
 import numpy as np
+import pandas as pd
+import whole_runs
+from scipy.signal import lfilter
 
 from hillstep.chemistry import blocks, elements
+from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.judge import Contest, Rival, judge
 from hillstep.loop.verdict import NO_NOISE
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Goal, Measurement
-from hillstep.tasks.tables.folds import deal
+from hillstep.tasks.tables.folds import deal, mix
 
 GOAL = Goal("score", True, "test")
 STATS = ["mean", "avg_dev", "maximum"]  # of Magpie's properties: 66 features to start from
@@ -155,12 +162,16 @@ def overstatement(data, runs, ideas=50, rows=800):
     results = {"hillstep": [], "strict improvement": []}
     with materials.workspace(data, "gaps") as root:
         bench = materials.Bench(root)
-        pool = bench.train
+        pool, shown = bench.train, bench.study.exploration
         for seed in range(runs):
             rng = np.random.default_rng(seed)
             order = rng.permutation(len(pool))
-            bench.train, bench.held_out = pool[order[:rows]], pool[order[rows:]]
-            compositions = bench.compositions
+            order = order[np.argsort(mix(pool.group[order], seed + 1), kind="stable")]  # a family stays together
+            known, fresh = np.split(order, [rows])
+            bench.train, bench.held_out = pool[known], bench.study.validation[::4]
+            bench.study.train, bench.study.exploration = bench.train, shown[known]
+            everything = bench.train + bench.held_out + pool[fresh]
+            compositions = Compositions(everything.numbers, everything.amounts)
             base = ours = theirs = blocks.statistics(
                 compositions, ["Electronegativity", "NValence", "MeltingT", "Column"]
             )
@@ -174,11 +185,11 @@ def overstatement(data, runs, ideas=50, rows=800):
                 if (score := plain_score(bench, theirs | added, seed)) < to_beat:
                     theirs, to_beat, strict_keeps = theirs | added, score, strict_keeps + 1
 
-            def new_error(columns):
-                candidate = bench.candidate(columns)
-                train, new, model = candidate.train, candidate.held_out, candidate.model
-                fits = (model.fit(train.features, train.target, each) for each in range(5))
-                return fmean(np.abs(model.predict(fit, new.features) - new.target).mean() for fit in fits)
+            def new_error(columns, fresh=fresh, bench=bench):
+                features, model = np.column_stack(list(columns.values())), bench.study.model
+                fits = (model.fit(features[:rows], bench.train.target, each) for each in range(5))
+                new = features[-len(fresh) :]
+                return fmean(np.abs(model.predict(fit, new) - pool.target[fresh]).mean() for fit in fits)
 
             claimed = 1 - ladder.keeps[-1].verdict.score / ladder.keeps[0].verdict.score
             results["hillstep"].append((len(ladder.keeps) - 1, claimed, 1 - new_error(ours) / new_error(base)))
@@ -190,6 +201,30 @@ def overstatement(data, runs, ideas=50, rows=800):
         keeps, claimed, real = np.mean(outcomes, axis=0)
         error = stdev(claim - truth for _, claim, truth in outcomes) / runs**0.5
         print(f"  {rule:<22}{keeps:>5.1f}{claimed:>9.1%}{real:>18.1%}{claimed - real:>10.1%} ± {error:.1%}", flush=True)
+
+
+def series(runs, ideas=10):
+    """The errors follow AR(1) with ρ = 0.95. An idea adds a random walk, or else the second real input."""
+    print("Autocorrelated series   rows  random walks kept  the real input kept")
+    for rows in (300, 1000):
+        walks = real = 0
+        for seed in range(runs):
+            rng = np.random.default_rng(seed)
+            x, z, shocks = rng.normal(size=(3, rows))
+            errors = lfilter([(1 - 0.95**2) ** 0.5], [1, -0.95], shocks)
+            table = pd.DataFrame({"day": np.arange(rows), "x": x, "y": 2 * x + z + errors})
+            with tempfile.TemporaryDirectory() as folder:
+                whole_runs.begin(Path(folder), "tabular", table, target_column="y", time_column="day")
+                bench = materials.Bench(Path(folder))
+                days = (bench.train + bench.held_out).time.astype(int)
+                ladder = Ladder(bench.candidate({"x": x[days]}), seed)
+
+                def kept(column, ladder=ladder, bench=bench, x=x, days=days):
+                    return ladder.offer(bench.candidate({"x": x[days], "new": column[days]}), False).status == "keep"
+
+                walks += sum(kept(rng.normal(size=rows).cumsum()) for _ in range(ideas))
+                real += kept(z)
+        print(f"{rows:>28}{f'{walks} of {runs * ideas}':>19}{f'{real} of {runs}':>21}", flush=True)
 
 
 class Noisy:
@@ -253,11 +288,16 @@ def noise_only(runs, ideas=20):
 
 
 if __name__ == "__main__":
-    parser = materials.parser(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=lambda text: Path(text).resolve(), help="a folder with materials/ and tabular/")
+    parser.add_argument("--results", type=Path, default=Path("calibration.jsonl"), help="where whole runs are saved")
     parts = {
-        "noise": lambda: false_keeps(args.data, incumbents=8),
-        "power": lambda: power(args.data, tries=30),
-        "overstatement": lambda: overstatement(args.data, runs=6),
+        "noise": lambda: false_keeps(args.data / "materials", incumbents=8),
+        "power": lambda: power(args.data / "materials", tries=30),
+        "overstatement": lambda: overstatement(args.data / "materials", runs=6),
+        "series": lambda: series(runs=20),
+        "shuffled": lambda: whole_runs.shuffled(args.data, args.results, runs={200: 10, 2000: 1}),
+        "papers": lambda: whole_runs.papers(args.data, args.results, draws=16),
         "scalars": lambda: scalars(runs=2000),
         "noise-only": lambda: noise_only(runs=1000),
     }

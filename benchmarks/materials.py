@@ -70,6 +70,8 @@ class Bench:
         return Compositions(rows.numbers, rows.amounts)
 
     def candidate(self, columns: dict[str, np.ndarray]):
-        features = Features(list(columns), np.column_stack(list(columns.values())), {})
+        features = Features(
+            list(columns), np.column_stack(list(columns.values()))[: len(self.train) + len(self.held_out)], {}
+        )
         memory = Path(tempfile.mkdtemp(dir=self.root))
         return self.study.on_features(features, self.train, self.held_out, self.study.model, memory)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hillstep import files
 from hillstep.errors import UserError
 from hillstep.loop import guards, journal, seal, working
 from hillstep.loop.events import Amended, Started, Upgraded
@@ -10,6 +11,7 @@ from hillstep.loop.run import JOURNAL, Run
 from hillstep.loop.selection import Selection, make_current, task_name
 from hillstep.loop.state import State
 from hillstep.loop.worker import make_task
+from hillstep.tasks import SPLITS, StoresSplits
 
 
 def baseline(run: Run) -> Files:
@@ -27,6 +29,11 @@ def draft(selection: Selection) -> Run:
         raise UserError(f"There is already a run '{name}'. Choose another name, or go on with it: run.name={name}")
     task = make_task(settings, root)
     guards.check(settings, root)
+    if isinstance(task, StoresSplits):
+        for other in Run.all(root):
+            if other.config["task"]["_target_"] == settings["task"]["_target_"]:
+                _store_splits(other)  # those of an earlier release have not
+        task.recall_splits()
     prepared = task.prepare()
     started = Started(
         setup=selection.setup,
@@ -43,10 +50,17 @@ def draft(selection: Selection) -> Run:
 def begin(run: Run, first_idea: Files) -> Path | None:
     """Makes a drafted run real, with its first idea in the editable folder. Returns where untried edits were saved."""
     run.folder.mkdir(exist_ok=True)
+    files.remove(run.folder / SPLITS)  # of a run that was killed as it began
+    _store_splits(run)
     saved = working.replace(run, first_idea)
     journal.append(run.folder / JOURNAL, run.state.started)
     make_current(run)
     return saved
+
+
+def _store_splits(run: Run) -> None:
+    if isinstance(run.task, StoresSplits):
+        run.task.store_splits(run.folder, run.state.started.inputs, run.state.started.harness.code)
 
 
 def verify(selection: Selection, accept_upgrade: bool = False) -> Run:

@@ -77,8 +77,8 @@ class Submitted(Event):
 @dataclass(frozen=True)
 class Verdict:
     status: str  # keep, discard or crash
-    # The ground in a word. Keeps: baseline, better, simpler. Discards: worse, noise, same, leak, guard.
-    # Crashes: crash, cheat, limit.
+    # The ground in a word. Keeps: baseline, better, simpler. Discards: worse, noise, same, leak, guard,
+    # validation. Crashes: crash, cheat, limit.
     ground: str
     reason: str
     against: int | None = None  # the best that it was judged against
@@ -95,6 +95,7 @@ class Verdict:
     hardware: dict[str, Any] = field(default_factory=dict)  # host, processor, cores, gpu and device
     over_parent: float | None = None  # its gain over the older best that it was written from, if it beat that one
     unbiased: list[float] = field(default_factory=list)  # those of a keep's `scores` that had no part in keeping it
+    screened: bool = False  # the idea was searched for labels
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +127,7 @@ class Tested(Event):
     trials_before: int  # how many trials the run had by then
     details: dict[str, Any] = field(default_factory=dict)
     estimates: list[dict[str, Any]] = field(default_factory=list)  # the fields of each `Estimate`
+    shared: dict[str, int] = field(default_factory=dict)  # by run: how many of the rows its test split has too
 
 
 @dataclass(frozen=True, kw_only=True)

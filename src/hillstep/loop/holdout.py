@@ -65,6 +65,7 @@ def _open(run: Run, trial: Trial, split: str | None, reopen: bool) -> Tested:
             trials_before=len(run.state.trials),
             details=measurement.details,
             estimates=[vars(estimate) for estimate in measurement.estimates],
+            shared=measurement.shared,
         )
         run.append(tested)
         if draft.exists():

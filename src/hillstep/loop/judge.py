@@ -12,6 +12,7 @@ from hillstep.loop import repeats
 from hillstep.loop import verdict as rules
 from hillstep.loop.events import Verdict
 from hillstep.loop.verdict import NO_NOISE, Gain, Noise, Pair
+from hillstep.sandbox.crashes import Cheat
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Candidate, Goal, Measurement
 from hillstep.text import count
@@ -103,15 +104,16 @@ def _audit(contest: Contest, verdict: Verdict) -> Verdict:
     audit = contest.idea.audit()
     if audit is None:
         return replace(verdict, validation=None if contest.goal.validation else verdict.score)
-    verdict = replace(verdict, validation=audit.score)
-    if contest.best and audit.losses is not None and (gain := _gain(verdict)).mean >= rules.LEAK_GAIN:
+    verdict = replace(verdict, validation=audit.score, screened=audit.leak is not None)
+    if audit.leak and not contest.best:
+        raise Cheat(f"a leak: {audit.leak}. Take the labels out of the idea")
+    if audit.leak:
+        return replace(verdict, status="discard", ground="leak", reason=f"a leak: {audit.leak}")
+    if contest.best and audit.losses is not None and (gain := _gain(verdict)).mean >= rules.VETO_GAIN:
         shown = rules.paired_gain([_pair(audit, contest.best.candidate.audit())])
-        if rules.leaked(gain, shown):
-            reason = (
-                f"a leak: {gain} in cross-validation, but {shown} on validation. "
-                "The features carry something about the training labels that new rows lack"
-            )
-            return replace(verdict, status="discard", ground="leak", reason=reason)
+        if rules.refuted(gain, shown):
+            reason = f"it fails on validation: {gain} in cross-validation, but {shown} on the validation rows alone"
+            return replace(verdict, status="discard", ground="validation", reason=reason)
     return verdict
 
 
@@ -156,7 +158,19 @@ def _by_pairs(contest: Contest, best: Rival) -> Verdict:
     if verdict.status == "discard" and _may_be_simplification(contest, verdict):
         holder, fresh = contest.record_holder or best, contest.seeds(contest.trial)[: rules.NO_WORSE_REPEATS]
         verdict = _as_simplification(contest, rules.paired_gain(list(_pairs(contest, holder, fresh))), holder)
-    return _scored(contest, verdict, len(rules.SCREEN) if verdict.status == "keep" else screened)
+    if verdict.status == "discard":
+        return _scored(contest, verdict, screened)
+    return _scored(contest, _with_skill(contest, verdict), len(rules.SCREEN))
+
+
+def _with_skill(contest: Contest, verdict: Verdict) -> Verdict:
+    """Where there is nothing to learn, one idea can still beat another, by fitting less of the noise."""
+    measured = (measure(contest.idea, seed) for seed in contest.seeds(0)[: len(rules.SCREEN)])
+    pairs = [(m.losses, m.uninformed) for m in measured if m.losses is not None and m.uninformed is not None]
+    if not pairs or (skill := rules.paired_gain(pairs)).t >= rules.SKILL:
+        return verdict
+    reason = f"it does not clearly beat a constant prediction ({skill}), so it has learnt nothing that can be shown"
+    return Verdict("discard", "noise", reason, gain=0.0, uncertainty=verdict.uncertainty)
 
 
 def _may_be_simplification(contest: Contest, verdict: Verdict) -> bool:
@@ -196,11 +210,11 @@ def _race(contest: Contest, best: Rival, take: Measure) -> tuple[Verdict, int]:
 
 
 def _scored(contest: Contest, verdict: Verdict, repeats: int) -> Verdict:
-    """The score is the mean over the shared seeds. Short of them all, it is the best's plus the measured difference."""
+    """The best's score plus the difference on shared seeds. On all of them, that is the idea's own mean."""
     shared = contest.seeds(0)[:repeats]
     ours = [measure(contest.idea, seed) for seed in shared]
     score = fmean(measurement.score for measurement in ours)
-    if contest.best and repeats < len(rules.SCREEN):
+    if contest.best:  # also where an upgrade has changed the rows that are scored
         score += (contest.best.verdict.score or 0.0) - fmean(contest.best.candidate.measure(s).score for s in shared)
     return replace(verdict, score=score, details=_details(contest, ours))
 

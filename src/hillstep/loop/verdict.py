@@ -21,7 +21,9 @@ SIMPLER = 0.9  # the largest share of the best's size that counts as clearly sim
 TOLERANCE = 0.005  # the most that a simplification may lose, however noisy the score
 NO_WORSE_REPEATS = 3
 
-LEAK_GAIN = 0.05  # the least gain in cross-validation that validation can veto
+SKILL = 2.5  # the t by which a keep must beat a prediction that uses no input
+FEW_UNITS = 200  # below this many, an estimated standard error is itself uncertain
+VETO_GAIN = 0.05  # the least gain in cross-validation that validation can veto
 
 # For scalar scores: the standard errors, of the logarithm of a ratio of variances, from which a noise is another.
 NOISIER, QUIETER = 1.5, 3.0
@@ -55,7 +57,12 @@ def paired_gain(pairs: Sequence[Pair]) -> Gain:
     differences = (theirs - ours) / scale
     if np.abs(differences).max() < 1e-9:  # rounding, not evidence
         return Gain(0.0, 0.0)
-    error = differences.std(ddof=1) / math.sqrt(len(differences)) if len(differences) > 1 else math.inf
+    units = len(differences)
+    error = differences.std(ddof=1) / math.sqrt(units) if units > 1 else math.inf
+    if 1 < units < FEW_UNITS:  # widened by Student's law, so that two standard errors mean what they do on many units
+        from scipy.special import ndtr, stdtrit
+
+        error *= stdtrit(units - 1, ndtr(2)) / 2
     return Gain(float(differences.mean()), float(error), len(pairs))
 
 
@@ -78,15 +85,11 @@ def no_worse(gain: Gain) -> bool:
     return gain.mean >= -min(gain.error, TOLERANCE)
 
 
-def leaked(cross_validation: Gain, validation: Gain) -> bool:
-    """A large gain of which validation shows next to nothing, by more than chance explains.
-
-    A table of labels can come with an honest gain beside it. Then the error all but vanishes in cross-validation only.
-    """
+def refuted(cross_validation: Gain, validation: Gain) -> bool:
+    """A large gain of which validation shows next to nothing, by more than chance explains."""
     claimed, shown = cross_validation.mean, validation.mean
-    denied = shown < claimed / 4 or (shown < claimed / 2 and 1 - shown > 4 * (1 - claimed))
     beyond_chance = claimed - shown > 2.5 * math.hypot(cross_validation.error, validation.error)
-    return claimed >= LEAK_GAIN and denied and beyond_chance
+    return claimed >= VETO_GAIN and shown < claimed / 4 and beyond_chance
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,9 @@ def others(run: Run) -> list[Check]:
         "hillstep's code is unchanged": _harness,
         "One version of hillstep scored every trial": _upgrades,
         "Ideas were confined by the kernel": _confinement,
-        "No idea was vetoed as a leak": _leaks,
+        "The result holds no labels": _leaks,
+        "No search has used a test row": _searched_before,
+        "The test rows are independent of the fitted rows": _relatives,
         "This run opened the test split at most once": _openings_here,
         "No other run opened this test split": _openings_elsewhere,
         "No trial was made after an opening": _trials_after_test,
@@ -99,11 +101,46 @@ def _confinement(run: Run) -> Finding:
 
 
 def _leaks(run: Run) -> Finding:
-    if leaks := [trial.number for trial in run.state.trials if trial.verdict.ground == "leak"]:
-        return NOTE, f"The validation audit vetoed {wording.trials(leaks)}, which played no part in the result."
-    if run.state.goal.validation and run.state.keeps[1:] and not run.state.keeps[0].verdict.scores:
-        return PASSED, "The validation audit vetoed no trial. It finds only leaks that give a large gain."
-    return None
+    """The result is the best idea. Only some tasks have labels that an idea could hold."""
+    state = run.state
+    if not (state.best and state.goal.validation and not state.best.verdict.scores):
+        return None
+    leaks = [trial.number for trial in state.trials if trial.verdict.ground == "leak"]
+    caught = f" Labels were found in {wording.trials(leaks)}, which played no part in the result." if leaks else ""
+    if state.best.verdict.screened:
+        return PASSED, f"The best idea's files list no labels, and none of its features gives them back.{caught}"
+    return NOTE, f"Trial {state.best.number} was not searched for labels when it was kept.{caught}"
+
+
+def _searched_before(run: Run) -> Finding:
+    return _test_rows(
+        run,
+        "test_rows_searched_before",
+        "No run in the workspace had one among its training or validation rows.",
+        "were training or validation rows of another run in the workspace. If that run shaped this idea, the test "
+        "score is too good.",
+    )
+
+
+def _relatives(run: Run) -> Finding:
+    return _test_rows(
+        run,
+        "test_rows_with_fitted_relatives",
+        "No test row shares its group with a fitted row.",
+        "have a relative among the fitted rows, such as a member of the same doping series. Expect larger errors on "
+        "rows that have none.",
+    )
+
+
+def _test_rows(run: Run, key: str, clean: str, otherwise: str) -> Finding:
+    details = run.state.tests[-1].details if run.state.tests else {}
+    if key not in details:
+        return None
+    return (
+        (NOTE, f"{details[key]:,} of {details['test_rows']:,} test rows {otherwise}")
+        if details[key]
+        else (PASSED, clean)
+    )
 
 
 def _openings_here(run: Run) -> Finding:
@@ -121,6 +158,11 @@ def _openings_elsewhere(run: Run) -> Finding:
     runs = [each for each in Run.all(run.root) if each.name != run.name]
     names = [each.name for each in runs for test in each.state.tests if test.split in splits]
     total = max(len(tests) + len(names), *(test.opening for test in tests))  # a run may have been deleted since
+    opened = {each.name for each in runs if each.state.tests} - set(names)
+    shared = {name: rows for test in tests for name, rows in test.shared.items() if name in opened}
+    if shared and total == len(tests):
+        listed = ", ".join(f"{count(rows, 'row')} by {name}" for name, rows in shared.items())
+        return NOTE, f"Some of its rows were opened as part of another test split: {listed}."
     if total == len(tests):
         return PASSED, "No other journal in the workspace has its fingerprint."
     who = ", ".join(dict.fromkeys(names)) or "a run that is no longer there"

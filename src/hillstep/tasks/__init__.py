@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
     from hillstep.tasks.findings import Findings
 
+SPLITS = "splits.npz"  # in a run's folder
+
 
 @dataclass(frozen=True)
 class Goal:
@@ -76,6 +78,9 @@ class Measurement:
     details: dict[str, Any] = field(default_factory=dict)  # scalars, printed in the verdict's block
     complete: bool = True  # false for a glimpse that scored only some of the units
     estimates: list[Estimate] = field(default_factory=list)  # of the test split alone
+    uninformed: np.ndarray | None = None  # the `losses` of a prediction that uses no input, which a keep must beat
+    leak: str | None = None  # of an audit: what shows that the idea holds labels. Empty if nothing does
+    shared: dict[str, int] = field(default_factory=dict)  # of a test: its rows in other runs' test splits, by run
 
 
 @dataclass(frozen=True)
@@ -190,6 +195,17 @@ class Exports(Protocol):
 
     def export(self, artifacts: Path, folder: Path) -> None:
         """`artifacts` is the trial's, and is gone unless the trial was kept."""
+
+
+@runtime_checkable
+class StoresSplits(Protocol):
+    """What a task adds that splits the data itself, so that a row keeps its split from one run to the next."""
+
+    def store_splits(self, folder: Path, inputs: Mapping[str, str], code: str) -> None:
+        """Into a run's folder, unless they are there. The run began on these inputs, under this code of hillstep's."""
+
+    def recall_splits(self) -> None:
+        """Before a new run is prepared, since other runs may have begun since its data was last read."""
 
 
 class InFolder(Protocol):

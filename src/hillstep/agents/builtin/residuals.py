@@ -1,4 +1,4 @@
-"""Where a kept idea errs on the training rows, from the predictions that scoring it left behind."""
+"""Where a kept idea errs on the exploration rows, whose labels are all that a search may see."""
 
 from collections.abc import Collection
 
@@ -13,21 +13,21 @@ from hillstep.tasks.tables.study import Study
 
 
 def measured_seeds(best: Trial, seed: int) -> list[int]:
-    """The seeds that every keep was measured on: the run's first, and its own first unless it is the baseline."""
-    owners = [0] if best.verdict.against is None else [0, best.number]
-    return [judge.seeds(seed, owner)[0] for owner in owners]
+    """Two, which differ from one best to the next."""
+    return list(judge.seeds(seed, best.number)[:2])
 
 
 def out_of_fold(best: TableCandidate, seeds: Collection[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows that cross-validation scores, in order, their target and their residuals, averaged over `seeds`.
+    """The scored rows, by their place among the exploration rows; their target; and their mean residuals.
 
     The last two are (rows, outputs): the number, or an indicator for each class.
     """
+    best = best.exploring()
     repeats = [best.out_of_fold(seed, best.folds) for seed in seeds]
     scored = np.sort(repeats[0][0])
     predicted = np.mean([predicted[np.argsort(rows)] for rows, predicted in repeats], axis=0)
-    target = as_outputs(best.train.target[scored], best.model.classes)
-    return scored, target, target - predicted.reshape(len(scored), -1)
+    target = as_outputs(best.rows.target[scored], best.model.classes)
+    return np.cumsum(best.rows.exploration)[scored] - 1, target, target - predicted.reshape(len(scored), -1)
 
 
 def as_outputs(target: np.ndarray, classes: int) -> np.ndarray:

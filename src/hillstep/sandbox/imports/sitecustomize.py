@@ -3,7 +3,7 @@
 This folder is on a command's PYTHONPATH, so any Python of the user's runs this file as it starts. It therefore keeps to
 old syntax, and imports nothing that would slow a benchmark down.
 """
-# ruff: noqa: PTH
+# ruff: noqa: PTH112, PTH113, PTH118, PTH120, PTH123, PTH208
 
 from __future__ import annotations
 

@@ -129,7 +129,7 @@ class Stage:
             return set()
         if not guard and any(name.endswith("/__init__.py") for name in self.own):
             own = code  # an installed package may stand in for this one while its data is read from here
-        # A folder of data may be there for files that ideas have yet to add, and a guard may have other things to check.
+        # A folder of data may await files that ideas will add, and a guard may have other things to check.
         expected = code or (named and not guard)
         return own | (self.built if self.read_by_setup else set()) if own and expected and not found & own else set()
 

@@ -32,7 +32,7 @@ class Descriptors(TableTask):
 
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
         data = DataSettings.of(config["data"])
-        cv = CrossValidation(config["cv"]["folds"], GroupBy[config["cv"]["group_by"]])
+        cv = CrossValidation(**config["cv"] | {"group_by": GroupBy[config["cv"]["group_by"]]})
         super().__init__(config, root, Materials(data, root), cv)
 
     @property

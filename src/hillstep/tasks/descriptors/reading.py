@@ -8,10 +8,12 @@ import numpy as np
 from hillstep.chemistry.formulas import as_formulas, parse_all
 from hillstep.errors import UserError
 from hillstep.tasks.descriptors import conditions, repeats
+from hillstep.tasks.descriptors.families import families, systems
 from hillstep.tasks.descriptors.rows import Rows, Schema
 from hillstep.tasks.descriptors.settings import CrossValidation, GroupBy
 from hillstep.tasks.descriptors.source import DEMO_CREDIT, Materials
 from hillstep.tasks.tables.faults import BadRow, Faults
+from hillstep.tasks.tables.groups import joined, too_coarse
 from hillstep.tasks.tables.meaning import with_target
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import hashes
@@ -24,11 +26,13 @@ _STRUCTURE = re.compile(
 
 class MaterialReading:
     identity = "material"
-    advice = ""
 
     def __init__(self, source: Materials, cv: CrossValidation) -> None:
         self.source, self.settings, self.cv = source, source.settings, cv
-        self.unit = cv.group_by.value.replace("_", " ")
+        self.by_family = cv.group_related and self.settings.edition > 1 and not self.settings.group_column
+        self.advice = "To split the materials one by one, set cv.group_related=false." if self.by_family else ""
+        self.unit = "material family" if self.by_family else cv.group_by.value.replace("_", " ")
+        self.unit = f"group of '{self.settings.group_column}'" if self.settings.group_column else self.unit
 
     def first(self, part: str, classify: bool | None) -> tuple[Table, Schema, list[str]]:
         table, target = self.source.read(part)
@@ -43,10 +47,27 @@ class MaterialReading:
 
     def rows(self, table: Table, schema: Schema) -> tuple[Rows, list[BadRow]]:
         faults = Faults(table)
+        named = faults.groups(self.settings.group_column, schema) if self.settings.group_column else None
         rows = read_rows(faults, self.settings.composition_column, schema, labelled=True)
-        if self.cv.group_by is GroupBy.chemical_system:
-            rows = replace(rows, group=hashes([n for n in numbers if n] for numbers in rows.numbers.tolist()))
+        rows = replace(rows, named=None if named is None else named[faults.good()])
+        rows = replace(rows, group=self._groups(rows))
         return rows[np.lexsort((rows.target, *rows.conditions.T, rows.material))], faults.verdict()[1]
+
+    def _groups(self, rows: Rows) -> np.ndarray:
+        least = systems(rows.numbers) if self.cv.group_by is GroupBy.chemical_system else rows.material
+        if rows.named is not None:  # a material that every paper measures would join them all
+            return rows.named if too_coarse(wider := joined(rows.named, least)) else wider
+        if not (self.by_family and len(rows)):
+            return least
+        return joined(families(rows.numbers, rows.amounts, rows.material), least)
+
+    def relatives(self, rows: Rows, others: Rows) -> np.ndarray:
+        both = rows + others
+        groups = families(both.numbers, both.amounts, both.material) if both.named is None else both.named
+        return np.isin(groups[: len(rows)], groups[len(rows) :])
+
+    def cells(self, rows: Rows, schema: Schema) -> dict[str, np.ndarray]:
+        return {"formula": rows.material}  # conditions come and go with the target, and never decide a split
 
     def facts(self, schema: Schema, train: Rows) -> dict[str, str]:
         elements, named = np.count_nonzero(np.unique(train.numbers)), ", ".join(schema.categories)
@@ -54,7 +75,7 @@ class MaterialReading:
             "Data": DEMO_CREDIT if self.source.demo else ", ".join(self.source.inputs()),
             "Materials": f"{len(np.unique(train.material)):,} in training, of {elements} elements.",
             "Conditions": named and f"{named}: hillstep adds them to any features.",
-            "Score": f"stratified and grouped by {self.unit}",
+            "Score": f"stratified, with each {self.unit} in one fold",
         }
 
 

@@ -28,10 +28,15 @@ class Rows(rows.Rows):
     material: np.ndarray  # a hash of the composition, the same for every spelling
     conditions: np.ndarray  # (rows, columns)
     written: np.ndarray  # the formula as the file has it, in UTF-8
+    named: np.ndarray | None = None  # a hash of the cell in `data.group_column`
 
     @property
     def identity(self) -> np.ndarray:
         return self.material
+
+    def overlap(self, other: Self) -> np.ndarray:
+        shared = np.isin(self.material, other.material)
+        return shared if self.named is None or other.named is None else shared | np.isin(self.named, other.named)
 
     def __add__(self, other: Self) -> Self:
         width = max(self.numbers.shape[1], other.numbers.shape[1])

@@ -18,9 +18,15 @@ class DataSettings(TableSettings):
 
     composition_column: str = "composition"
     condition_columns: list[str] = field(default_factory=list)
+    group_column: str | None = None  # rows that share its value stay on one side of every split
     ignore_columns: list[str] = field(default_factory=list)  # no conditions, although they explain repeated formulas
     trusted_columns: list[str] = field(default_factory=list)  # real inputs, although the target follows from them
     column_types: dict[str, str] = field(default_factory=dict)  # `number` or `category`, where the cells would mislead
+
+    @property
+    def other_columns(self) -> list[str]:
+        """Those that are read besides the composition and the target."""
+        return list(dict.fromkeys(filter(None, [*self.condition_columns, self.group_column])))
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -54,12 +54,12 @@ class Materials(Source):
     def read(self, part: str) -> tuple[Table, str]:
         settings = self.settings
         if self.demo:
-            if settings.target_column or settings.condition_columns:
+            if settings.target_column or settings.other_columns:
                 raise UserError(NO_DATA)
             return self._demo(), DEMO_TARGET
         if settings.dataset:
             return self._named(settings.dataset)
-        return self.read_file(part, [settings.composition_column, *settings.condition_columns])
+        return self.read_file(part, [settings.composition_column, *settings.other_columns])
 
     def unused(self, part: str, used: list[str]) -> dict[str, list[str]]:
         """The columns of the user's file that no setting names."""
@@ -105,13 +105,13 @@ class Materials(Source):
         wanted = settings.composition_column
         stand_ins = ["formula", "structure"] if wanted == DataSettings.composition_column else []
         source = next((column for column in (wanted, *stand_ins) if column in frame), wanted)
-        others = [str(column) for column in frame if column not in (source, *settings.condition_columns)]
+        others = [str(column) for column in frame if column not in (source, *settings.other_columns)]
         target = settings.target_column or (others[0] if len(others) == 1 else None)
         if target is None:
             raise UserError(f"Set data.target_column to the column of '{name}' to predict. {suggest('', others)}")
-        for column in (source, target, *settings.condition_columns):
+        for column in (source, target, *settings.other_columns):
             if column not in frame:
                 raise UserError(f"'{name}' has no column '{column}'. {suggest(column, map(str, frame))}")
-        cells = {column: [str(value) for value in frame[column]] for column in (target, *settings.condition_columns)}
+        cells = {column: [str(value) for value in frame[column]] for column in (target, *settings.other_columns)}
         cells[wanted] = [str(getattr(value, "formula", value)) for value in frame[source]]
         return Table(Path(name), list(range(1, len(frame) + 1)), cells), target

@@ -35,11 +35,10 @@ class MaterialStudy(Study[Rows]):
             meanwhile=lambda: fitting and self.model,  # importing scikit-learn takes longer than most ideas
         )
 
-    def standard_features(self) -> Features:
+    def standard_features(self, rows: Rows) -> Features:
         from hillstep.chemistry import blocks
         from hillstep.chemistry.compositions import Compositions
 
-        rows = self.train + self.validation
         compositions = Compositions(rows.numbers, rows.amounts)
         columns = blocks.magpie(compositions) | blocks.element_fractions(compositions)
         return Features(list(columns), np.column_stack(list(columns.values())), {})

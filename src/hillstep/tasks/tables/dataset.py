@@ -1,5 +1,6 @@
 """The three splits of a table, with no group on two sides."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -7,14 +8,15 @@ import numpy as np
 
 from hillstep.errors import UserError
 from hillstep.tasks.tables.faults import BadRow, labelled, refusal
-from hillstep.tasks.tables.folds import deal, periods
+from hillstep.tasks.tables.metrics import Metric
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import R, Rows, Schema
-from hillstep.tasks.tables.settings import SHARES, OnBadRow, TableSettings
+from hillstep.tasks.tables.settings import OnBadRow
 from hillstep.tasks.tables.source import Source
+from hillstep.tasks.tables.splits import FEWEST_OF_A_CLASS, Part
 from hillstep.text import count
 
-MIN_GROUPS_PER_FOLD = 4
+MIN_GROUPS_PER_FOLD = 3
 
 
 class Reading(Protocol):
@@ -39,6 +41,12 @@ class Reading(Protocol):
         Files are often sorted by the target, so their own order would be a label: content decides the rows' order.
         """
 
+    def cells(self, rows: Any, schema: Any) -> dict[str, np.ndarray]:
+        """A hash of each row's value in each input column, by which a later run finds the row again."""
+
+    def relatives(self, rows: Any, others: Any) -> np.ndarray:
+        """A mask of the rows that are not independent of all the others."""
+
     def facts(self, schema: Any, train: Any) -> dict[str, str]:
         """For people: "Data", any of the task's own, and under "Score" how the folds are made."""
 
@@ -46,47 +54,76 @@ class Reading(Protocol):
 @dataclass(frozen=True)
 class Dataset:
     schema: Schema
-    train: Rows
-    validation: Rows
-    test: Rows | None  # only where hillstep made the split: the user's own test file is not read until the test
+    rows: Rows  # with the test rows only where hillstep made the split: the user's own are not read until the test
+    parts: np.ndarray
     warnings: list[str]
 
+    def __getitem__(self, part: str) -> Rows:
+        return self.rows[self.parts <= Part.confirmation if part == "train" else self.parts == Part[part]]
 
-def read_dataset(reading: Reading, folds: int, classify: bool | None) -> Dataset:
+
+def read_dataset(
+    reading: Reading, folds: int, metric: Metric | None, split: Callable[[Rows, Schema], np.ndarray]
+) -> Dataset:
+    """`split` gives the parts of one table, or of the user's own training rows."""
     own_splits = reading.source.own_splits
-    first, schema, warnings = reading.first("train" if own_splits else "all", classify)
-    parts, skipped = _checked(reading, schema, [first, reading.table("validation", schema)] if own_splits else [first])
+    first, schema, warnings = reading.first("train" if own_splits else "all", metric.classify if metric else None)
+    tables = [first, reading.table("validation", schema)] if own_splits else [first]
+    (rows, *validation), skipped = _checked(reading, schema, tables)
     warnings = skipped + warnings
-    if own_splits:
-        (train, validation), test = parts, None
-        train, overlap = without(reading, train, validation, "validation")
+    if validation:
+        rows, overlap = without(reading, rows, validation[0], "validation")
         warnings += overlap
-    else:
-        train, validation, test = _split(parts[0], reading.source.settings)
+    parts = split(rows, schema)
+    if validation:
+        rows, parts = rows + validation[0], np.append(parts, np.full(len(validation[0]), Part.validation))
+    dataset = Dataset(schema, rows, parts, warnings)
+    _check_size(dataset, reading, folds)
+    if len(np.unique(dataset["train"].target)) < 2:
+        raise UserError(f"'{schema.target}' has the same value in every training row, so there is nothing to predict.")
+    if schema.classes:
+        _check_classes(dataset, reading, metric)
+    return dataset
+
+
+def _check_size(dataset: Dataset, reading: Reading, folds: int) -> None:
+    train, validation = dataset["train"], dataset["validation"]
     groups, needed = len(np.unique(train.group)), MIN_GROUPS_PER_FOLD * folds
     if groups < needed or len(np.unique(validation.group)) < 2:
         raise UserError(
             f"There is too little data: {count(groups, reading.unit)} for training and {count(len(validation), 'row')} "
             f"for validation, where {folds} folds need {needed} and validation needs 2. "
-            f"{' '.join([*warnings, reading.advice])}".strip()
+            f"{' '.join([*dataset.warnings, reading.advice])}".strip()
         )
     if train.time is not None and (times := len(np.unique(train.time))) <= folds:
         raise UserError(
             f"The training rows have {count(times, 'different time')}, and {folds} folds that follow time need "
             f"{folds + 1}. Lower cv.folds, or name a finer data.time_column."
         )
-    if len(np.unique(train.target)) < 2:
-        raise UserError(f"'{schema.target}' has the same value in every training row, so there is nothing to predict.")
-    return Dataset(schema, train, validation, test, warnings)
 
 
-def _split(rows: Rows, settings: TableSettings) -> tuple[Rows, Rows, Rows]:
-    tests, audits = round(settings.test_share * SHARES), round(settings.validation_share * SHARES)
-    if rows.time is not None:
-        period = periods(rows.time, [SHARES - tests - audits, audits, tests][: 3 if tests else 2])
-        return rows[period == 0], rows[period == 1], rows[period == 2]
-    hand = deal(rows.group, rows.target, SHARES, seed=0)
-    return rows[hand >= tests + audits], rows[(hand >= tests) & (hand < tests + audits)], rows[hand < tests]
+def _check_classes(dataset: Dataset, reading: Reading, metric: Metric | None) -> None:
+    schema = dataset.schema
+
+    def sizes(rows: Rows) -> np.ndarray:
+        return np.array([len(np.unique(rows.group[rows.target == label])) for label in range(len(schema.classes))])
+
+    lone = sizes(dataset["train"]) < 2
+    if (~lone).sum() < 2 or lone[dataset.rows.target].mean() > 0.5:
+        raise UserError(
+            f"Of the {len(lone)} classes of '{schema.target}', {lone.sum()} cannot be learnt, such as "
+            f"'{schema.classes[lone.argmax()]}': the training rows have at most one {reading.unit} of each. "
+            "Add rows, join rare classes, or check that data.target_column is the right column."
+        )
+    needed = 1 if reading.source.own_splits else FEWEST_OF_A_CLASS
+    for name in ("validation", "test") if metric and metric.relative else ():
+        if len(rows := dataset[name]) and np.sort(found := sizes(rows))[-2] < needed:
+            rare = np.argsort(sizes(dataset.rows), kind="stable")[-2]
+            raise UserError(
+                f"'{schema.classes[rare]}' is too rare for autoresearch.metric to be measured: the {name} split would "
+                f"have {count(int(found[rare]), reading.unit)} of that class, and needs {needed}. "
+                f"The data has {sizes(dataset.rows)[rare]:,} in all. Add rows of it, or use log_loss."
+            )
 
 
 def read_test(reading: Reading, schema: Schema) -> tuple[Rows, list[str]]:

@@ -16,10 +16,12 @@ from hillstep.tasks.tables.conformal import Calibration
 from hillstep.tasks.tables.features import Features
 from hillstep.tasks.tables.final import FEW_ROWS, FinalModel, Inputs
 from hillstep.tasks.tables.folds import dealt_folds, forward_folds
+from hillstep.tasks.tables.groups import units
 from hillstep.tasks.tables.rows import R, Rows
 from hillstep.tasks.tables.study import Study
 
 ANCHORS = 16  # fitted rows that go with every block, to show that the idea still gives the features it gave
+PERIODS = 30  # that count as independent for the intervals, where rows follow time
 KEPT = 3  # models, of which one takes some hundred megabytes on a large table
 
 
@@ -57,7 +59,10 @@ def fit(study: Study[R], rows: R, features: Features) -> Fitted:
     if fitted := cached(study, key):
         return fitted
     final = _final(study, rows, inputs)
-    fitted = Fitted(key, Anchors.among(features, len(rows)), final, Calibration(final, rows, inputs))
+    independent = (
+        replace(rows, group=units(rows.group, rows.time, PERIODS).astype(np.uint64)) if rows.time is not None else rows
+    )
+    fitted = Fitted(key, Anchors.among(features, len(rows)), final, Calibration(final, independent, inputs))
     fitted.save(path := _path(study, key))
     with suppress(FileNotFoundError):  # another process is clearing up too
         others = sorted(set(path.parent.glob("[!.]*")) - {path}, key=os.path.getmtime, reverse=True)

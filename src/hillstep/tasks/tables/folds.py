@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-Fold = tuple[np.ndarray, np.ndarray]  # masks of the training rows: those to fit on, and those to score
+Fold = tuple[np.ndarray, np.ndarray]  # masks of the rows: those to fit on, and those to score
 
 
 def deal(groups: np.ndarray, target: np.ndarray, hands: int, seed: int) -> np.ndarray:
@@ -15,9 +15,9 @@ def deal(groups: np.ndarray, target: np.ndarray, hands: int, seed: int) -> np.nd
     """
     keys, index = np.unique(groups, return_inverse=True)
     means = (np.bincount(index, target) / np.bincount(index)).astype(np.float32)  # blind to the order of summing
-    by_target = np.lexsort((_mix(keys, 2 * seed), means))
+    by_target = np.lexsort((mix(keys, 2 * seed), means))
     slots = np.arange(-(-len(keys) // hands) * hands, dtype=np.uint64)
-    shuffled = np.argsort(_mix(slots, 2 * seed + 1).reshape(-1, hands), axis=1).ravel()
+    shuffled = np.argsort(mix(slots, 2 * seed + 1).reshape(-1, hands), axis=1).ravel()
     hand = np.empty(len(keys), dtype=int)
     hand[by_target] = shuffled[: len(keys)]
     return hand[index]
@@ -41,13 +41,14 @@ def periods(time: np.ndarray, shares: Sequence[float]) -> np.ndarray:
     return np.searchsorted(starts, moment, "right") - 1
 
 
-def forward_folds(time: np.ndarray, folds: int) -> list[Fold]:
+def forward_folds(time: np.ndarray, folds: int, among: np.ndarray | slice = slice(None)) -> list[Fold]:
     """Each fold scores one period after fitting on all before it. The first period is never scored."""
-    period = periods(time, [1] * (folds + 1))
+    period = np.full(len(time), folds + 1)
+    period[among] = periods(time[among], [1] * (folds + 1))
     return [(period <= fold, period == fold + 1) for fold in range(folds)]
 
 
-def _mix(keys: np.ndarray, seed: int) -> np.ndarray:
+def mix(keys: np.ndarray, seed: int) -> np.ndarray:
     """The SplitMix64 finaliser, which scatters 64-bit numbers."""
     mixed = keys + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):

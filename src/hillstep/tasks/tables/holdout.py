@@ -8,13 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr, stdtrit
 
-from hillstep.errors import Crash
+from hillstep.errors import Crash, UserError
+from hillstep.sandbox.crashes import Cheat
 from hillstep.tasks import Bench, Estimate, Measurement
-from hillstep.tasks.tables import fitted
+from hillstep.tasks.tables import fitted, records
 from hillstep.tasks.tables.dataset import without
 from hillstep.tasks.tables.features import Features
 from hillstep.tasks.tables.final import Inputs
+from hillstep.tasks.tables.groups import units
 from hillstep.tasks.tables.metrics import Metric, all_scores
 from hillstep.tasks.tables.rows import R
 from hillstep.tasks.tables.study import Study
@@ -31,6 +34,11 @@ def score(
     """The score is the search model's, as the run's other scores are. `notes` say what reading `test` skipped."""
     train, overlap = without(study.task.reading, study.train + study.validation, test, "test")
     metric, notes, predicted = study.metric, notes + overlap, {}
+    if not metric.defined(test.target):
+        raise UserError(
+            f"Every test row has the same '{study.schema.target}', so {study.task.summary['metric']} cannot be "
+            "measured on them. No opening was counted. Use a test split in which the labels differ."
+        )
 
     def predict(features: Features, search: str, final: str) -> tuple[fitted.Fitted, Inputs]:
         with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
@@ -42,6 +50,8 @@ def score(
         return model, new
 
     features = study.featurize(bench, train, test)
+    if leak := study.leak(bench, features, train + test):
+        raise Cheat(f"a leak: {leak}")
     if baseline:
         try:
             predict(study.featurize(baseline, train, test), BASELINE, BASELINE_FINAL)
@@ -54,24 +64,33 @@ def score(
     details |= {"test_rows": len(test), "fitted_rows": len(train), "final_model": model.final.description}
     covered = model.calibration.coverage(new, predicted[FINAL], test.target)
     details |= {"interval_coverage": covered.pop("coverage")} | covered | ({"note": " ".join(notes)} if notes else {})
-    found = estimates(metric, test.target, test.group, {name: predicted[name] for name in ORDER if name in predicted})
-    return Measurement(metric.score(test.target, predicted[SEARCH]), details=details, estimates=found)
+    searched, shared = records.overlap(study.task, train, test, study.schema)
+    relatives = 0 if test.time is not None else int(study.task.reading.relatives(test, train).sum())
+    details |= {"test_rows_searched_before": searched, "test_rows_with_fitted_relatives": relatives}
+    ordered = {name: predicted[name] for name in ORDER if name in predicted}
+    found = estimates(metric, test.target, units(test.group, test.time), ordered)
+    return Measurement(metric.score(test.target, predicted[SEARCH]), details=details, estimates=found, shared=shared)
 
 
 def estimates(
     metric: Metric, truth: np.ndarray, groups: np.ndarray, predicted: Mapping[str, np.ndarray]
 ) -> list[Estimate]:
-    """Percentile intervals. Groups are drawn whole, and every model is scored on the same draws."""
+    """Percentile intervals. Groups are drawn whole, and every model is scored on the same draws.
+
+    On few groups such intervals are too narrow, so they are taken further out (Hesterberg 2015).
+    """
     _, group = np.unique(groups, return_inverse=True)
     rng, count, draws = np.random.default_rng(0), group.max() + 1, []
     for _ in range(RESAMPLES):
         rows = np.repeat(np.arange(len(truth)), np.bincount(rng.integers(count, size=count), minlength=count)[group])
-        draws.append([metric.score(truth[rows], each[rows]) for each in predicted.values()])
+        if metric.defined(truth[rows]):
+            draws.append([metric.score(truth[rows], each[rows]) for each in predicted.values()])
     drawn = dict(zip(predicted, np.transpose(draws), strict=True))
     scores = {name: metric.score(truth, each) for name, each in predicted.items()}
+    tail = 100 * ndtr(stdtrit(count - 1, 0.025) * (count / (count - 1)) ** 0.5) if count > 1 else 0
 
     def interval(values: np.ndarray) -> list[float]:
-        return [float(end) for end in np.percentile(values, [2.5, 97.5])]
+        return [float(end) for end in np.percentile(values, [tail, 100 - tail])]
 
     def estimate(name: str) -> Estimate:
         (low, high), other = interval(drawn[name]), AGAINST.get(name, "")

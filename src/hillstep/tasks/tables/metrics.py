@@ -15,9 +15,20 @@ class Metric:
     minimize: bool
     losses: Callable[[np.ndarray, np.ndarray], np.ndarray]  # of truth and prediction
     from_loss: Callable[[float, np.ndarray], float] = lambda loss, truth: loss  # the score, from the mean loss
+    relative: bool = False  # it compares rows with each other
 
     def score(self, truth: np.ndarray, predicted: np.ndarray) -> float:
         return float(self.from_loss(self.losses(truth, predicted).mean(), truth))
+
+    def defined(self, truth: np.ndarray) -> bool:
+        """A ROC AUC or an R² needs labels that differ."""
+        return not self.relative or bool(np.ptp(truth))
+
+    def guess(self, target: np.ndarray, classes: int) -> np.ndarray:
+        """The best prediction that uses no feature."""
+        if classes:
+            return (np.bincount(target, minlength=classes) + 1) / (len(target) + classes)
+        return np.asarray(target.mean() if self.losses is _squared else np.median(target))
 
 
 def _squared(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
@@ -57,11 +68,15 @@ def _share_below(values: np.ndarray, others: np.ndarray) -> np.ndarray:
 METRICS = {
     "mae": Metric(False, True, lambda truth, predicted: np.abs(truth - predicted)),
     "rmse": Metric(False, True, _squared, lambda loss, truth: loss**0.5),
-    "r2": Metric(False, False, _squared, lambda loss, truth: 1 - loss / truth.var() if truth.var() else 0.0),
+    "r2": Metric(False, False, _squared, lambda loss, truth: 1 - loss / truth.var() if truth.var() else 0.0, True),
     "log_loss": Metric(True, True, lambda truth, p: -np.log(p[np.arange(len(truth)), truth])),
-    "roc_auc": Metric(True, False, _misranked, lambda loss, truth: 1 - loss),
+    "roc_auc": Metric(True, False, _misranked, lambda loss, truth: 1 - loss, True),
     "balanced_accuracy": Metric(
-        True, False, lambda truth, p: (p.argmax(axis=1) != truth) * class_weights(truth), lambda loss, truth: 1 - loss
+        True,
+        False,
+        lambda truth, p: (p.argmax(axis=1) != truth) * class_weights(truth),
+        lambda loss, truth: 1 - loss,
+        True,
     ),
 }
 
@@ -69,4 +84,6 @@ METRICS = {
 def all_scores(truth: np.ndarray, predicted: np.ndarray, prefix: str) -> dict[str, float]:
     """Every metric that fits these predictions."""
     fitting = {name: metric for name, metric in METRICS.items() if metric.classify == (predicted.ndim == 2)}
-    return {f"{prefix}_{name}": metric.score(truth, predicted) for name, metric in fitting.items()}
+    return {
+        f"{prefix}_{name}": metric.score(truth, predicted) for name, metric in fitting.items() if metric.defined(truth)
+    }

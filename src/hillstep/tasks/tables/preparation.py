@@ -1,15 +1,23 @@
 """Checks the settings and the data once, and caches the splits with a summary for people."""
 
+import copy
 import dataclasses
 import json
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from hillstep import files
 from hillstep.errors import UserError, suggest
+from hillstep.tasks import SPLITS
+from hillstep.tasks.tables import records
 from hillstep.tasks.tables.dataset import Dataset, read_dataset
 from hillstep.tasks.tables.metrics import METRICS
 from hillstep.tasks.tables.models import Model
+from hillstep.tasks.tables.splits import Part
 from hillstep.tasks.tables.task import TableTask
 
 
@@ -18,34 +26,53 @@ def prepare(task: TableTask) -> None:
     metric = named and named.lower().removeprefix("cv_").replace("²", "2")
     if metric and metric not in METRICS:
         raise UserError(f"autoresearch.metric cannot be '{named}'. {suggest(metric, METRICS)}")
-    dataset = read_dataset(task.reading, task.cv.folds, METRICS[metric].classify if metric else None)
+    dataset = read_dataset(task.reading, task.cv.folds, METRICS.get(metric), partial(records.split, task))
     metric = metric or ("log_loss" if dataset.schema.classes else "mae")
     model = Model(task.config["model"], len(dataset.schema.classes), task.root, openmp=False)
-    model.check(dataset.train.target)
+    model.check(dataset["train"].target)
     summary = {
         "metric": metric,
         "minimize": METRICS[metric].minimize,
         "schema": dataclasses.asdict(dataset.schema),
         "facts": _facts(task, dataset, model),
         "warnings": dataset.warnings,
+        "earlier": task.stored_splits(),
     }
     for name in ("train", "validation", "test"):
-        if (rows := getattr(dataset, name)) is not None:
-            with files.staged(task.cache / f"{name}.npz", sync=False) as draft:
-                rows.save(draft)
+        with files.staged(task.cache / f"{name}.npz", sync=False) as draft:
+            dataset[name].save(draft)
+    with files.staged(task.cache / "exploration.npy", sync=False) as draft:
+        np.save(draft, dataset.parts[dataset.parts <= Part.confirmation] == Part.exploration)
+    records.Record.of(task, dataset.rows, dataset.schema, dataset.parts).save(task.cache / SPLITS)
     files.write(task.cache / "summary.json", json.dumps(summary))
 
 
+def store(task: TableTask, path: Path, inputs: Mapping[str, str], code: str) -> None:
+    """A run of an earlier release stored no split. If its data has changed since, only its cache can still tell."""
+    with suppress(UserError):
+        if task.inputs().items() <= inputs.items():
+            task.prepared(SPLITS, records.Record.load).save(path)
+            return
+    settings = [task.config[block] for block in task.blocks], task.config["autoresearch"]["metric"]
+    data = {name: inputs[name] for name in map(str, task.source.files.values()) if name in inputs}
+    then = copy.copy(task)  # it has loaded nothing, since its data has changed
+    then.cache = files.cache_folder(task.root) / task.editable / files.digest([settings, data, code])[:16]
+    if (then.cache / "summary.json").exists():
+        study = then.study
+        splits = [study.train, study.validation, *map(study.train.load, then.cache.glob("test.npz"))]
+        parts = np.repeat([Part.exploration, Part.validation, Part.test][: len(splits)], list(map(len, splits)))
+        records.Record.of(then, sum(splits[1:], splits[0]), study.schema, parts, data).save(path)
+
+
 def _facts(task: TableTask, dataset: Dataset, model: Model) -> dict[str, str]:
-    schema, train, source = dataset.schema, dataset.train, task.source
-    sizes = f"{len(train):,} training and {len(dataset.validation):,} validation rows"
-    if dataset.test is None:
+    schema, train, source = dataset.schema, dataset["train"], task.source
+    sizes = f"{len(train):,} training and {len(dataset['validation']):,} validation rows"
+    if source.own_splits:
         splits = f"{sizes}, as given. The test split is {source.files['test']}."
     else:
-        stratified = f"stratified by the target, with each {task.reading.unit} on one side"
-        splits = (
-            f"{sizes} and {len(dataset.test):,} test rows, {stratified if train.time is None else 'in time order'}."
-        )
+        how = f"with each {task.reading.unit} on one side" if train.time is None else "in time order"
+        splits = f"{sizes} and {len(dataset['test']):,} test rows, {how}."
+    shown = int((dataset.parts == Part.exploration).sum())
     if schema.classes:
         counts = np.bincount(train.target, minlength=len(schema.classes))
         target = ", ".join(f"{name} ({size:,})" for name, size in zip(schema.classes, counts, strict=True))
@@ -60,6 +87,7 @@ def _facts(task: TableTask, dataset: Dataset, model: Model) -> dict[str, str]:
         "Target": f"{schema.target}; in training {target}.",
         **own,
         "Model": f"{model}, fixed for the run, on at most {task.data.max_features} features.",
-        "Score": f"{task.cv.folds}-fold cross-validation on the training rows, {folds}.",
+        "Score": f"{task.cv.folds}-fold cross-validation, {folds}. Diagnostics show {shown:,} training rows, and ideas "
+        "are judged on the others and the validation rows.",
     }
     return {label: fact for label, fact in facts.items() if fact}

@@ -50,7 +50,7 @@ class Rows:
 
     def __add__(self, other: Self) -> Self:
         one, two = self.arrays(), other.arrays()
-        joined: dict[str, Any] = {name: np.concatenate([one[name], two[name]]) for name in one}
+        joined: dict[str, Any] = {name: np.concatenate([one[name], two[name]]) for name in one if name in two}
         return type(self)(**joined)
 
     def save(self, path: Path) -> None:

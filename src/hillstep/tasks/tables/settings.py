@@ -58,6 +58,7 @@ class TableSettings:
 @dataclass
 class FoldSettings:
     folds: int = 3
+    group_related: bool = True  # rows that are plainly not independent stay on one side, unasked
 
     def __post_init__(self) -> None:
         if not 2 <= self.folds <= 20:

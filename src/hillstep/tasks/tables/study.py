@@ -12,7 +12,8 @@ import numpy as np
 from hillstep import files
 from hillstep.sandbox import Limits
 from hillstep.tasks import Bench, Measurement
-from hillstep.tasks.tables.candidate import Folding, Split, TableCandidate
+from hillstep.tasks.tables import leaks
+from hillstep.tasks.tables.candidate import Folding, Sample, TableCandidate
 from hillstep.tasks.tables.features import Features
 from hillstep.tasks.tables.final import Inputs
 from hillstep.tasks.tables.metrics import METRICS, Metric
@@ -45,8 +46,8 @@ class Study(Generic[R]):
         """The idea's features for `train`, then for `held_out`. Without `fitting` no model will be needed."""
         raise NotImplementedError
 
-    def standard_features(self) -> Features:
-        """What the field would use without a search, for the training and then the validation rows."""
+    def standard_features(self, rows: R) -> Features:
+        """What the field would use without a search. The training rows come first."""
         raise NotImplementedError
 
     def shown(self, rows: R) -> dict[str, list[str]]:
@@ -70,9 +71,22 @@ class Study(Generic[R]):
         settings = self.task.config["autoresearch"]
         return Limits(settings["trial_seconds"] or DEFAULT_SECONDS, settings["memory_gb"])
 
+    @cached_property
+    def exploration(self) -> np.ndarray:
+        """A mask of the training rows whose labels a researcher is shown."""
+        return np.asarray(self.task.prepared("exploration.npy", np.load))
+
     def candidate(self, bench: Bench) -> TableCandidate:
         features = self.remembered(bench, lambda: self.featurize(bench, self.train, self.validation))
-        return self.on_features(features, self.train, self.validation, self.model, self.memory(bench))
+        return self.on_trial(bench, features)
+
+    def on_trial(self, bench: Bench, features: Features, folding: Folding | None = None) -> TableCandidate:
+        candidate = self.on_features(features, self.train, self.validation, self.model, self.memory(bench), folding)
+        candidate.find_leak = lambda: self.leak(bench, features, self.train + self.validation)
+        return candidate
+
+    def leak(self, bench: Bench, features: Features, rows: R) -> str:
+        return leaks.find(bench.idea, features, rows, bool(self.schema.classes), lambda: self.standard_features(rows))
 
     def remembered(self, bench: Bench, compute: Callable[[], Features]) -> Features:
         if saved := files.intact(path := self.memory(bench) / "features.npz", Features.load):
@@ -86,11 +100,12 @@ class Study(Generic[R]):
         self, features: Features, train: R, held_out: R, model: Model, memory: Path, folding: Folding | None = None
     ) -> TableCandidate:
         """`features` has the rows of `train`, then those of `held_out`."""
-        parts = zip(np.split(features.values, [len(train)]), (train, held_out), strict=True)
-        fitted, scored = (Split(values, rows.target, rows.group) for values, rows in parts)
+        rows = train + held_out
+        held, shown = np.arange(len(rows)) >= len(train), np.zeros(len(rows), bool)
+        if train is self.train:
+            shown[: len(train)] = self.exploration
         return TableCandidate(
-            fitted,
-            scored,
+            Sample(features.values, rows.target, rows.group, rows.time, ~held, held, shown),
             features.names,
             model=model,
             metric=self.task.summary["metric"],
@@ -119,14 +134,15 @@ class Study(Generic[R]):
         if trees := next((trees for rows, trees in FOREST_TREES.items() if len(self.train) <= rows), 0):
             forest = Model(FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root)
             with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
-                standard = self.on_features(self.standard_features(), self.train, self.validation, forest, Path(memory))
+                features = self.standard_features(self.train + self.validation)
+                standard = self.on_features(features, self.train, self.validation, forest, Path(memory))
                 scores[f"{self.standard}, {trees}-tree random forest"] = standard.audit().score
         return scores
 
     def _mean_predictor(self) -> float:
         """The training mean, or the training share of each class, for every row."""
         target, truth, classes = self.train.target, self.validation.target, len(self.schema.classes)
-        guess = (np.bincount(target, minlength=classes) + 1) / (len(target) + classes) if classes else target.mean()
+        guess = METRICS["rmse"].guess(target, classes)
         return self.metric.score(truth, np.array([guess] * len(truth)))
 
     @cached_property

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from hillstep import files, provenance
-from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
+from hillstep.tasks import SPLITS, Bench, Exhibit, Goal, Measurement, Prepared
 from hillstep.tasks.tables.settings import FoldSettings, TableSettings
 from hillstep.tasks.tables.source import Source
 from hillstep.tasks.travel import Pack
@@ -21,7 +21,12 @@ if TYPE_CHECKING:
     from hillstep.tasks.tables.study import Study
 
 T = TypeVar("T")
-PREPARED = ("summary.json", "train.npz", "validation.npz")  # in the cache: all that a trial reads of the data
+PREPARED = (
+    "summary.json",
+    "train.npz",
+    "validation.npz",
+    "exploration.npy",
+)  # in the cache: all that a trial reads of the data
 
 
 class TableTask:
@@ -87,6 +92,24 @@ class TableTask:
     def prepare(self) -> Prepared:
         return Prepared(self.summary["facts"], self.summary["warnings"])
 
+    def store_splits(self, folder: Path, inputs: Mapping[str, str], code: str) -> None:
+        if not (folder / SPLITS).exists():
+            from hillstep.tasks.tables.preparation import store
+
+            store(self, folder / SPLITS, inputs, code)
+
+    def recall_splits(self) -> None:
+        summary = files.intact(self.cache / "summary.json", files.read_json)
+        if summary and summary["earlier"] != self.stored_splits():
+            from hillstep.tasks.tables import records
+
+            if not records.own(self):
+                files.remove(self.cache)
+
+    def stored_splits(self) -> list[str]:
+        """The runs that have stored theirs."""
+        return sorted(path.parent.name for path in self.root.glob(f"runs/*/{SPLITS}"))
+
     def load(self, bench: Bench) -> TableCandidate:
         return self.study.candidate(bench)
 
@@ -95,7 +118,7 @@ class TableTask:
 
     def pack(self, bench: Bench | None) -> Pack:
         """The prepared training and validation rows travel. The user's files stay where they are."""
-        self.study  # noqa: B018 (loading the rows shows that they are whole)
+        self.study.exploration  # noqa: B018 (loading the rows shows that they are whole)
         with_test = [self.source.path(part) for part in ("all", "test") if part in self.source.files]
         notes = {"cache": self.cache.relative_to(self.root).as_posix()}
         return Pack([self.cache / name for name in PREPARED], with_test, notes)

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from hillstep.tasks.tables.faults import BadRow, Faults
+from hillstep.tasks.tables.groups import hash_numbers, joined
 from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tables.rows import hashes
-from hillstep.tasks.tabular import inputs
+from hillstep.tasks.tabular import inputs, related
 from hillstep.tasks.tabular.rows import Rows, Schema
 from hillstep.tasks.tabular.settings import TEXT_KINDS, CrossValidation
 from hillstep.tasks.tabular.source import Tables
@@ -24,6 +25,7 @@ class TableReading:
         self.unit = "group" if group else "distinct row" if cv.group_duplicates else "row"
         self.identity = "group or row" if group else "row"
         self.advice = REPEATS if cv.group_duplicates else ""
+        self.joins: list[str] = []  # what stays together unasked
 
     def first(self, part: str, classify: bool | None) -> tuple[Table, Schema, list[str]]:
         table, target = self.source.read(part)
@@ -56,7 +58,21 @@ class TableReading:
         time = next((columns[name] for name in timing), None)
         rows = _rows(table, schema, columns, content, ties, target, time)[good]
         rows = rows[np.lexsort((rows.target, *rows.ties.T, rows.content))]
-        return replace(rows, group=_groups(rows)), bad
+        rows = replace(rows, group=_groups(rows))
+        if self.cv.group_related and schema.edition > 1 and len(rows) and not (settings.group_column or timing):
+            places = np.searchsorted(table.lines, rows.line)
+            sources = {n: [each[at] for at in places] for n, each in table.cells.items() if related.names_a_source(n)}
+            groups, joins = related.related(rows, schema.kinds, sources)
+            rows, self.joins = replace(rows, group=groups), self.joins or joins
+            self.unit = "group" if self.joins else self.unit
+        return rows, bad
+
+    def relatives(self, rows: Rows, others: Rows) -> np.ndarray:
+        return np.isin(rows.group, others.group)
+
+    def cells(self, rows: Rows, schema: Schema) -> dict[str, np.ndarray]:
+        numbers, texts = map(hash_numbers, rows.numbers.T), map(hashes, rows.texts.T)
+        return {name: next(texts if kind in TEXT_KINDS else numbers) for name, kind in schema.kinds.items()}
 
     def facts(self, schema: Schema, train: Rows) -> dict[str, str]:
         bundled, settings = self.source.bundled, self.settings
@@ -64,10 +80,12 @@ class TableReading:
         for name, kind in schema.kinds.items():
             by_kind.setdefault(kind.partition("_")[0], []).append(one_line(name, 60))
         listing = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in by_kind.items())
+        joins = ", and ".join(self.joins)
         folds = f"with each {self.unit}{f' of {settings.group_column}' if settings.group_column else ''} in one fold"
         return {
             "Data": ", ".join(self.source.inputs()) + (f", from {bundled.credit.rstrip('.')}." if bundled else ""),
             "Columns": f"{one_line(listing, 2000)}.",
+            "Groups": joins and f"{joins} stay on one side, unless you set cv.group_related=false.",
             "Score": folds
             if train.time is None
             else f"each fold later by {settings.time_column} than the rows it fits on",
@@ -115,12 +133,4 @@ def _groups(rows: Rows) -> np.ndarray:
     if rows.ties.shape[1] == 0:
         repeat = np.arange(len(rows)) - np.searchsorted(rows.content, rows.content)
         return hashes(zip(rows.content.tolist(), repeat.tolist(), strict=True))
-    if rows.ties.shape[1] == 1 or not len(rows):
-        return rows.ties[:, 0]
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    keys, ends = np.unique(rows.ties.T.ravel(), return_inverse=True)
-    one, other = ends.reshape(2, -1)
-    _, component = connected_components(coo_array((np.ones(len(rows)), (one, other)), (len(keys),) * 2), directed=False)
-    return np.asarray(keys[np.unique(component, return_index=True)[1]][component[one]])
+    return rows.ties[:, 0] if rows.ties.shape[1] == 1 else joined(rows.ties.min(axis=1), *rows.ties.T)

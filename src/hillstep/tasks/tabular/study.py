@@ -11,7 +11,6 @@ from hillstep.errors import Crash
 from hillstep.tasks import Bench
 from hillstep.tasks.tables.candidate import TableCandidate
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.folds import Fold, dealt_folds, forward_folds
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.study import Study
 from hillstep.tasks.tabular import Tabular
@@ -25,19 +24,12 @@ THREADED_ROWS = 100_000
 @dataclass(frozen=True)
 class FoldByFold:
     featurizer: Featurizer
-    train: Rows
-    count: int
+    rows: Rows
     kept: bool  # whether this is an earlier keep, which a later idea is measured against
-
-    def folds(self, seed: int) -> list[Fold]:
-        """Not stratified: an idea sees who is in `train`, which over many seeds would show whose targets are near."""
-        if self.train.time is not None:
-            return forward_folds(self.train.time, self.count)
-        return dealt_folds(self.train.group, np.zeros(len(self.train)), self.count, seed)
 
     def features(self, fitted: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         try:
-            values = self.featurizer(self.train[fitted], self.train[scored]).values
+            values = self.featurizer(self.rows[fitted], self.rows[scored]).values
         except Crash as crash:
             if self.kept:
                 raise Crash(
@@ -64,11 +56,11 @@ class TableStudy(Study[Rows]):
 
     def candidate(self, bench: Bench) -> TableCandidate:
         featurizer, memory = self._featurizer(bench), self.memory(bench)
-        folding = FoldByFold(featurizer, self.train, self.task.cv.folds, kept=(memory / "held-out.npy").exists())
+        folding = FoldByFold(featurizer, self.train + self.validation, kept=(memory / "held-out.npy").exists())
         features = self.remembered(
             bench, lambda: featurizer(self.train, self.validation, checked=True, meanwhile=lambda: self.model)
         )
-        return self.on_features(features, self.train, self.validation, self.model, memory, folding)
+        return self.on_trial(bench, features, folding)
 
     def featurize(self, bench: Bench, train: Rows, held_out: Rows, fitting: bool = True) -> Features:
         with closing(self._featurizer(bench)) as featurizer:
@@ -79,12 +71,11 @@ class TableStudy(Study[Rows]):
 
         return frame(self.schema.kinds, rows.numbers, rows.texts)
 
-    def standard_features(self) -> Features:
+    def standard_features(self, rows: Rows) -> Features:
         from hillstep.tasks.tabular import encoding
 
-        rows = self.train + self.validation
         table = encoding.plain(self.frame(rows).items(), len(rows))
-        return encoding.encode(table, encoding.learn(table, np.arange(len(self.train))))
+        return encoding.encode(table, encoding.learn(table, np.arange(min(len(self.train), len(rows)))))
 
     def shown(self, rows: Rows) -> dict[str, list[str]]:
         def written(value: Any) -> str:

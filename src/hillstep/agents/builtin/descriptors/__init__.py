@@ -8,7 +8,7 @@ from hillstep.agents.builtin.descriptors import notes, reading, writing
 from hillstep.agents.builtin.descriptors.evidence import Evidence, gather
 from hillstep.agents.builtin.descriptors.moves import Position, moves
 from hillstep.agents.builtin.descriptors.pool import Pool, make_pool
-from hillstep.agents.builtin.residuals import measured_seeds
+from hillstep.agents.builtin.residuals import features_of, measured_seeds
 from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.idea import NOTES, Files
 from hillstep.loop.run import Run
@@ -34,7 +34,8 @@ class BlockSearch:
     @cached_property
     def pool(self) -> Pool:
         study = self.task.study
-        return make_pool(Compositions(study.train.numbers, study.train.amounts), self.seed, clip=study.model.is_trees)
+        shown = study.train[study.exploration]
+        return make_pool(Compositions(shown.numbers, shown.amounts), self.seed, clip=study.model.is_trees)
 
     def _columns(self, commit: str) -> frozenset[str]:
         return reading.read(self.run.history.read(commit), 0).columns
@@ -43,4 +44,5 @@ class BlockSearch:
         best = self.run.state.by_number[trial]
         seeds = measured_seeds(best, self.seed)
         with self.run.bench(best) as bench:
-            return gather(self.task.load(bench), self.task.study.train.conditions, self.pool, seeds)
+            study = self.task.study
+            return gather(self.task.load(bench), features_of(study, bench), study.train.conditions, self.pool, seeds)

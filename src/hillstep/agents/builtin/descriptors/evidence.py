@@ -1,4 +1,4 @@
-"""What the training rows say about the best idea: which unused columns explain its errors, and which it could spare."""
+"""What the exploration rows say about the best idea: which columns explain its errors, and which it could spare."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from hillstep.agents.builtin.descriptors.pool import Pool
 from hillstep.agents.builtin.descriptors.recipe import addressed
 from hillstep.agents.builtin.residuals import clipped, out_of_fold
 from hillstep.tasks.tables.candidate import TableCandidate
+from hillstep.tasks.tables.features import Features
 
 NEIGHBOURS = 8
 COPY = 0.995  # the correlation from which a column says nothing that another does not
@@ -123,16 +124,16 @@ class Evidence:
         return sparse.csr_array((shares, nearest, starts), shape=distances.shape)
 
 
-def gather(best: TableCandidate, conditions: np.ndarray, pool: Pool, seeds: Collection[int]) -> Evidence:
-    """From what scoring the best left behind, so that nothing is fitted again. Residuals are averaged over `seeds`."""
-    with np.load(best.memory / "features.npz") as saved:
-        names, values = saved["names"].tolist(), saved["values"][pool.rows]  # the training rows come first
+def gather(best: TableCandidate, own: Features, conditions: np.ndarray, pool: Pool, seeds: Collection[int]) -> Evidence:
+    """`own` and `conditions` begin with the training rows. Residuals are averaged over `seeds`."""
+    rows = np.flatnonzero(best.rows.exploration)[pool.rows]
+    names, values = own.names, own.values[rows]
     _, target, residuals = (each[pool.rows] for each in out_of_fold(best, seeds))
     trees, importances = best.model.is_trees, None
-    if trees and (named := best.importances()):
+    if trees and (named := best.exploring().importances()):
         importances = _importances(named, names, conditions.shape[1])
-    values = ranking.standardised(np.hstack([values, conditions[pool.rows]]), trees)
-    groups = best.train.groups[pool.rows]
+    values = ranking.standardised(np.hstack([values, conditions[rows]]), trees)
+    groups = best.rows.groups[rows]
     return Evidence(pool, addressed(names), values, target, residuals, groups, trees, importances)
 
 

@@ -23,19 +23,19 @@ class Pruning:
 
 
 def propose(run: Run, say: Callable[[str], None]) -> Pruning:
-    """It follows from the training rows and the best alone, but passes over a set that has already lost to the best."""
+    """It follows from the exploration rows and the best alone, but passes over a set that has lost to the best."""
     form, best, record = forms.of(run), run.trial(), run.state.record_holder
     # Verdicts use the seeds of trial 0 and of their own trial.
     seeds = judge.seeds(run.config["autoresearch"]["seed"], -best.number)[: rules.NO_WORSE_REPEATS]
     with ExitStack() as stack:
         bench = stack.enter_context(run.bench(best))
-        subject = form.subject(bench, stack.enter_context(closing(form.task.load(bench))))
+        subject = form.subject(bench, stack.enter_context(closing(form.task.load(bench))).exploring())
         ladder = sizes.ladder(len(set(subject.useful(subject.columns)) - {sizes.GIVEN}))
         if len(ladder) == 1:
             return Pruning([], reason=f"trial {best.number} has no second column that is not constant or a copy")
         holder = None
         if record and record is not best:
-            holder = stack.enter_context(closing(form.task.load(stack.enter_context(run.bench(record)))))
+            holder = stack.enter_context(closing(form.task.load(stack.enter_context(run.bench(record))))).exploring()
         curve = sizes.estimate(subject, holder, ladder, seeds, say)
         if not (passing := curve.no_worse()):
             nearest = curve.estimates[0]
@@ -72,14 +72,14 @@ def _notes(run: Run, before: int, columns: list[str], estimates: Sequence[Estima
     insight = [
         f"Of the {count(before, 'column')} of trial {best.number}, {len(columns)} should be enough. The others are "
         "weak, or repeat what these say, and give the model noise to fit.",
-        "Inside each fold of the training rows, the model was fitted, its weakest columns were dropped, and so on "
+        "Inside each fold of the exploration rows, the model was fitted, its weakest columns were dropped, and so on "
         f"down, so no scored row helped to choose. Against trial {record.number}, which has the best {goal.score} so "
         "far, that gave:",
         "\n".join(f"- {count(each.size, 'column')}: {each.gain}" for each in estimates),
     ]
     strategy = (
         f"Start from trial {best.number}; `hillstep show {best.number}` has the reasons for its columns. Keep those "
-        f"that the same elimination leaves on all the training rows. The strongest come first: {as_code(columns)}."
+        f"that the same elimination leaves on all the exploration rows. The strongest come first: {as_code(columns)}."
     )
     sections = knowledge(run.description, goal.score, best, before, ()), insight, [strategy], dependencies
     return laid_out(pruning_title(best, len(columns)), sections)

@@ -29,7 +29,7 @@ class DescriptorForm:
         whole = Features(origins, np.hstack([own.values[: len(train)], train.conditions]), {}, origins)
 
         def features(fitted: np.ndarray, scored: np.ndarray) -> Features:
-            return replace(whole, values=np.vstack([whole.values[fitted], whole.values[scored]]))
+            return replace(whole, values=whole.values[np.r_[np.flatnonzero(fitted), np.flatnonzero(scored)]])
 
         return Subject(candidate, whole, features)
 
@@ -52,7 +52,7 @@ class TabularForm:
         folding = cast(FoldByFold, candidate.folding)
 
         def features(fitted: np.ndarray, scored: np.ndarray) -> Features:
-            return folding.featurizer(train[fitted], train[scored])
+            return folding.featurizer(folding.rows[fitted], folding.rows[scored])
 
         return Subject(candidate, replace(own, values=own.values[: len(train)]), features)
 

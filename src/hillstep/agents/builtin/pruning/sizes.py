@@ -28,7 +28,7 @@ RANKED_ROWS = 5000
 class Subject:
     """The idea to prune. A column is what it returns; each becomes one or more of the model's features."""
 
-    candidate: TableCandidate
+    candidate: TableCandidate  # as it explores
     whole: Features  # of the training rows
     features: Callable[[np.ndarray, np.ndarray], Features]  # of a fold's rows to fit on, then of those to score
 
@@ -117,9 +117,10 @@ def rehearse(subject: Subject, columns: list[str], curve: Curve) -> Gain:
 
 
 def survivors(subject: Subject, sizes: list[int], seed: int) -> dict[int, list[str]]:
-    """The same elimination on all the training rows: the columns that are left at each size, the strongest first."""
-    candidate = subject.candidate
-    steps = _descend(subject.whole, candidate.train.target, candidate.model, sizes, seed)
+    """The same elimination on all the exploration rows: the columns that are left at each size, strongest first."""
+    candidate, rows = subject.candidate, np.flatnonzero(subject.candidate.rows.exploration)
+    shown = replace(subject.whole, values=subject.whole.values[rows])
+    steps = _descend(shown, candidate.rows.target[rows], candidate.model, sizes, seed)
     return {size: columns for size, (columns, _) in zip(sizes, steps, strict=True)}
 
 
@@ -128,7 +129,7 @@ def _losses(subject: Subject, sizes: list[int], seed: int) -> Iterator[np.ndarra
     candidate, folds = subject.candidate, subject.candidate.plan(seed)
     rows = np.concatenate([np.flatnonzero(scored) for _, scored in folds])
     descents = [
-        _descend(subject.features(fitted, scored), candidate.train.target[fitted], candidate.model, sizes, seed + fold)
+        _descend(subject.features(fitted, scored), candidate.rows.target[fitted], candidate.model, sizes, seed + fold)
         for fold, (fitted, scored) in enumerate(folds)
     ]
     for steps in zip(*descents, strict=True):
@@ -176,5 +177,4 @@ def _among(origins: np.ndarray, columns: Sequence[str]) -> np.ndarray:
 
 
 def _by_group(candidate: TableCandidate, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    groups = np.unique(candidate.train.groups[rows], return_inverse=True)[1]
-    return np.bincount(groups, candidate.metric.losses(candidate.train.target[rows], predicted))
+    return np.asarray(candidate.measurement(rows, predicted).losses)

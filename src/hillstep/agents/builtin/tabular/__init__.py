@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 from hillstep.agents.builtin.attempts import MEMORY, recall
@@ -37,7 +38,7 @@ class FeatureSearch:
     @cached_property
     def pool(self) -> Pool:
         study = self.task.study
-        rows = study.train[:MAX_ROWS]  # they are in the order of their hashes, so these are a fair sample
+        rows = study.train[study.exploration][:MAX_ROWS]  # in the order of their hashes, so a fair sample
         return make_pool(study.frame(rows), rows.target, len(study.schema.classes), study.model.is_trees)
 
     def _columns(self, commit: str) -> frozenset[str]:
@@ -48,5 +49,6 @@ class FeatureSearch:
         with self.run.bench(best) as bench, closing(self.task.load(bench)) as candidate:
             scored, _, residuals = out_of_fold(candidate, measured_seeds(best, self.seed))
             features = features_of(study, bench)
+        features = replace(features, values=features.values[: len(study.train)][study.exploration])
         sampled = scored < MAX_ROWS
         return Evidence(self.pool, study, features, scored[sampled], residuals[sampled], self.seed)

@@ -1,4 +1,4 @@
-"""What the training rows say about the best idea: which formulas it lacks, and which of its columns it could spare."""
+"""What the exploration rows say about the best idea: which formulas it lacks, and which columns it could spare."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -86,13 +86,13 @@ class Evidence:
         return dict(zip(self.columns, self._worth([], self.columns), strict=True))
 
     def _worth(self, added: list[int], names: Iterable[str]) -> list[float]:
-        """The run's model is fitted on some training rows. By what share does its loss on the others rise when a
+        """The run's model is fitted on some of the rows. By what share does its loss on the others rise when a
         column is shuffled?
         """
         model, metric = self.study.model, METRICS[self.study.task.summary["metric"]]
         values = np.hstack([self._present, self.pool.values[added].T])
         origins = np.array([*self.features.origins, *(self.pool.formulas[index].name for index in added)])
-        rows, rng = self.study.train[: len(values)], np.random.default_rng(self.seed)
+        rows, rng = self.study.train[self.study.exploration][: len(values)], np.random.default_rng(self.seed)
         folds = dealt_folds(rows.group, rows.target, 3, self.seed) if rows.time is None else forward_folds(rows.time, 2)
         masks = [origins == name for name in names]
         losses, seen = np.zeros(len(masks) + 1), 0

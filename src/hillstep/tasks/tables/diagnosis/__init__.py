@@ -1,4 +1,7 @@
-"""Evidence for the next idea, from the out-of-fold predictions that the verdict made. It reads training rows only."""
+"""Evidence for the next idea, from the out-of-fold predictions that the verdict made.
+
+It shows the exploration rows only, so that what a researcher makes of it is judged on other rows.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -47,15 +50,15 @@ class Diagnosis:
         return self._examined(found, idea, rows, predicted, losses) if kept else found
 
     def _averaged(self, idea: TableCandidate, fits: Sequence[Fit]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that these fits scored, with the mean prediction and the mean loss of each."""
-        truth = idea.train.target
+        """The exploration rows that these fits scored, with the mean prediction and the mean loss of each."""
+        truth = idea.rows.target
         times, losses = np.zeros(len(truth)), np.zeros(len(truth))
         sums = np.zeros((len(truth), len(self.classes)) if self.classes else len(truth))
         for rows, predicted in map(idea.fits.__getitem__, fits):
             times[rows] += 1
             sums[rows] += predicted
             losses[rows] += self.loss.losses(truth[rows], predicted)
-        rows = np.flatnonzero(times)
+        rows = np.flatnonzero(times * idea.rows.exploration)
         return rows, (sums[rows].T / times[rows]).T, losses[rows] / times[rows]
 
     def _compared(self, found: Findings, idea: TableCandidate, rival: TableCandidate, fits: list[Fit]) -> Findings:
@@ -81,7 +84,7 @@ class Diagnosis:
         train = self.study.train[rows]
         truth, units = train.target, np.unique(train.group, return_inverse=True)[1]
         reliance = importance.reliance(idea, self.loss, self.blocks(idea))
-        points = labels.positions(idea.train.features, reliance.movements)[rows]
+        points = labels.positions(idea.rows.features[rows], reliance.movements)
         suspects = labels.suspects(points, truth, predicted, losses)[:SUSPECTS]
         order = np.argsort(-losses, kind="stable")
         order = order[~np.isin(train.identity[order], train.identity[suspects])]

@@ -42,13 +42,14 @@ class Reliance:
 
 
 class Shuffler:
-    """The run's model, fitted again on one fold (on more, if they are small), and the rows that it has not seen."""
+    """The run's model, fitted again on one fold (more, if they are small), and the exploration rows it scores."""
 
     def __init__(self, idea: TableCandidate, loss: Metric) -> None:
         self.model, self.loss, self.chance = idea.model, loss, np.random.default_rng(0)
-        train, trees = idea.train, min(idea.model.race_trees[-1:], default=None)
+        train, trees = idea.rows, min(idea.model.race_trees[-1:], default=None)
         self.estimators, scored = [], []
-        for fold in reversed(idea.plan(0)):  # in time order, the last fold is fitted on the most rows
+        folds = [(fitted, scored & train.exploration) for fitted, scored in idea.plan(0)]
+        for fold in reversed([fold for fold in folds if fold[1].any()]):  # in time, the last is fitted on the most rows
             inside, outside = (self.chance.permutation(np.flatnonzero(mask)) for mask in fold)
             inside = inside[:FITTED_ROWS]
             self.estimators.append(self.model.fit(train.features[inside], train.target[inside], 0, trees))
@@ -134,7 +135,7 @@ def _clear(effects: list[tuple[str, Effect, int]]) -> list[Importance]:
 
 def twins(idea: TableCandidate, movements: np.ndarray) -> Iterator[Twin]:
     """Features that follow a more useful one closely: in rank for trees, and otherwise in value."""
-    values = idea.train.features[:: 1 + len(idea.train.features) // 4000]
+    values = idea.rows.features[:: 1 + len(idea.rows.features) // 4000]
     varied = (values != np.median(values, axis=0)).sum(axis=0) >= 10  # rarer ones can coincide by chance
     order = [column for column in np.argsort(-movements, kind="stable") if varied[column]]
     if len(order) < 2:
