@@ -12,9 +12,11 @@ from hillstep.tasks.descriptors.featurizer import featurize
 from hillstep.tasks.descriptors.rows import Rows, Schema
 from hillstep.tasks.tables.candidate import Folding, TableCandidate
 from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.final import FEW_ROWS, Inputs
+from hillstep.tasks.tables.final import Inputs
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.study import Study
+
+LARGE = 10_000  # rows
 
 
 class MaterialStudy(Study[Rows]):
@@ -49,8 +51,8 @@ class MaterialStudy(Study[Rows]):
     def inputs(self, features: Features, rows: Rows) -> Inputs:
         """The final model also gets the element fractions: within one alloy family, little else is needed.
 
-        On few rows a search picks its columns partly by luck, and cross-validation on those rows cannot show it.
-        So there it also gets what every block returns by default.
+        Unless the table is large, a verdict cannot show the small gain that each block brings, and together they add
+        up. So it also gets what every block returns by default.
         """
         from hillstep.chemistry import blocks
         from hillstep.chemistry.compositions import Compositions
@@ -58,7 +60,7 @@ class MaterialStudy(Study[Rows]):
         fractions = np.zeros((len(rows.numbers), HEAVIEST + 1), np.float32)
         np.put_along_axis(fractions, rows.numbers, rows.amounts / rows.amounts.sum(axis=1, keepdims=True), axis=1)
         own, plain = (np.hstack([values, rows.conditions]) for values in (features.values, fractions))
-        if len(self.train) + len(self.validation) >= FEW_ROWS:
+        if len(self.train) + len(self.validation) >= LARGE:
             return Inputs(own, plain)
         compositions = Compositions(rows.numbers, rows.amounts)
         made = (getattr(blocks, name)(compositions) for name in blocks.__all__ if name != "element_fractions")
