@@ -1,4 +1,4 @@
-"""How often the findings are right, and what they cost. It reads training rows only.
+"""How often the findings are right, and what they cost. They are of the exploration rows only.
 
     python benchmarks/diagnostics.py DATA [SET ...]
 
@@ -6,7 +6,7 @@ Each set gets its standard features and its task's default model, scored on thre
 
 - flagged: labels that look wrong in the data as it is. In the made-up sets every one is a false alarm.
 - planted: 1% of the labels, and at least 5, are spoilt: a number by a slipped decimal point or by taking another
-  row's, a class by taking another. Found is the share of them that is flagged, and false counts new flags elsewhere.
+  row's, a class by taking another. Found counts those among the exploration rows, and false counts new flags elsewhere.
 - no change: the same features in another order, against the original. Any helped or hurt segment is a false alarm.
 - cost: the time to explain, as a share of the time for one seed's fits (a discard) or for three (a keep has more).
 """
@@ -25,7 +25,6 @@ from hillstep import config
 from hillstep.loop.worker import make_task
 from hillstep.tasks import Bench
 from hillstep.tasks.tables import diagnosis
-from hillstep.tasks.tables.candidate import Split
 
 SETS = {
     "numbers": ("tabular", "numbers.csv", {"target_column": "y"}),
@@ -59,11 +58,11 @@ def scored(task, root: Path, seeds: int, shuffle: int | None = None):
     """A candidate on the standard features, and the seconds that its fits took."""
     study, folder = task.study, Path(tempfile.mkdtemp(dir=root))
     bench = Bench(folder, folder, folder / "log")
-    features = study.remembered(bench, study.standard_features)
+    features = study.remembered(bench, lambda: study.standard_features(study.train + study.validation))
     idea = study.on_features(features, study.train, study.validation, study.model, study.memory(bench))
     if shuffle is not None:  # the model then draws other columns, which is all that a useless idea does to it
         order = np.random.default_rng(shuffle).permutation(len(idea.names))
-        idea.train = Split(idea.train.features[:, order], idea.train.target, idea.train.groups)
+        idea.rows = replace(idea.rows, features=idea.rows.features[:, order])
     start = time.process_time()
     for seed in range(seeds):
         idea.measure(seed)
@@ -95,7 +94,7 @@ def measure(name: str, data: Path, root: Path) -> dict[str, object]:
     best, fitting = scored(task, root, seeds)
     clean, keep = explained(task, best, None, True)
     discard = explained(task, best, best, False)[1]
-    result = {"rows": len(train), "features": best.size, "flagged": len(clean.suspects)}
+    result = {"rows": int(study.exploration.sum()), "features": best.size, "flagged": len(clean.suspects)}
     result |= {"discard": f"{discard * seeds / fitting:.1%}", "keep": f"{keep * seeds / 3 / fitting:.0%}"}
     if len(train) > LARGE:
         return result
@@ -105,7 +104,7 @@ def measure(name: str, data: Path, root: Path) -> dict[str, object]:
         wrong, rows = spoilt(train.target, len(study.schema.classes), fault)
         study.train = replace(train, target=wrong)
         flagged = {case.line for case in task.explain(scored(task, root, 3)[0], None, True).suspects}
-        planted = set(train.line[rows].tolist())
+        planted = set(train.line[rows][study.exploration[rows]].tolist())
         false = flagged - planted - {case.line for case in clean.suspects}
         result[fault] = f"found {len(flagged & planted)} of {len(planted)}, {len(false)} false"
     return result

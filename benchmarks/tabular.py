@@ -90,12 +90,19 @@ def peer(python: Path, limit: float, study, fitted, test, folder: Path) -> tuple
     return pd.read_parquet(folder / "features.parquet"), time.perf_counter() - started
 
 
+def tested_with(study, features, fitted, test, memory: Path):
+    return study.on_features(features, fitted, test, study.model, memory).audit()
+
+
 def compare(name: str, root: Path, args: argparse.Namespace) -> None:
     run, seconds = search(root, SETS[name] | {"file": str(args.data / SETS[name]["file"])})
     study, tested = run.task.study, []
+    fitted, test = study.train + study.validation, type(study.train).load(run.task.cache / "test.npz")
     for trial in (run.state.trials[0], run.trial()):
         with run.bench(trial) as bench:
-            tested.append(study.test(bench, None))
+            tested.append(
+                tested_with(study, study.featurize(bench, fitted, test), fitted, test, root / str(len(tested)))
+            )
     (raw, ours), trials = tested, len(run.state.trials)
 
     def gain(one, other) -> str:
@@ -105,14 +112,13 @@ def compare(name: str, root: Path, args: argparse.Namespace) -> None:
     print(f"  hillstep     {ours.score:.5g}, {gain(ours, raw)} than raw; {seconds:.0f} s, {trials} trials")
     if not args.peer:
         return
-    fitted, test = study.train + study.validation, type(study.train).load(run.task.cache / "test.npz")
     frame, peer_seconds = peer(args.peer, args.peer_seconds, study, fitted, test, root / "peer")
     if frame is None:
         print(f"  OpenFE       cut at {peer_seconds:.0f} s; hillstep took {seconds / peer_seconds:.2f} of that")
         return
     table, added = encoding.plain(frame.items(), len(frame)), frame.shape[1] - len(study.schema.kinds)
     features = encoding.encode(table, encoding.learn(table, np.arange(len(fitted))))
-    theirs = study.on_features(features, fitted, test, study.model, root / "peer").held_out_score("test")
+    theirs = tested_with(study, features, fitted, test, root / "peer")
     print(f"  OpenFE       {theirs.score:.5g}, {gain(theirs, raw)} than raw; {peer_seconds:.0f} s, {added} features")
     print(f"  hillstep is {gain(ours, theirs)} than OpenFE, in {seconds / peer_seconds:.2f} of its time")
 

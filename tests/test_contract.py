@@ -14,7 +14,7 @@ from support.workspaces import Workspace, materials_workspace, notes, table
 from hillstep import config, workspace
 from hillstep.sandbox import linux
 
-GUARD = "guards: {watched: {run: 'echo level: 3', metric: level, minimize: true, mode: observe}}\n"
+GUARD = "guards: {watched: {run: 'cat src/* >&2; echo level: 3', metric: level, minimize: true, mode: observe}}\n"
 
 
 @dataclass
@@ -45,7 +45,7 @@ def descriptors(root):
 def tabular(root):
     space, rng = Workspace(root, "tabular"), np.random.default_rng(0)
     for name in ("train", "validation", "test"):
-        rows = [(a, b, a * b) for a, b in rng.uniform(1, 9, (80, 2)).round(3)]
+        rows = [(a, b, a * b + rng.normal()) for a, b in rng.uniform(1, 9, (80, 2)).round(3)]
         space.write(f"{name}.csv", table(rows, "a,b,y"))
     data = "{train_file: train.csv, validation_file: validation.csv, test_file: test.csv, target_column: y}"
     space.write("run_info.yaml", f"defaults: [{{task: tabular}}, {{model: ridge}}, _self_]\ndata: {data}\n")
@@ -68,13 +68,13 @@ def language_model(root):
 
 def command(root):
     space = project(root)
-    space.write("held.txt", "cost: 11\n")
+    space.write("held.sh", "echo cost: 1$(sh src/solve.sh)\n")
     settings = """
         defaults: [{task: command}, _self_]
-        command: {editable: src, run: sh score.sh, metric: cost, minimize: true, test: cat held.txt, held_out: held.txt}
+        command: {editable: src, run: sh score.sh, metric: cost, minimize: true, test: sh held.sh, held_out: held.sh}
     """
     space.write("run_info.yaml", settings)
-    return Case(space, "src/solve.sh", "echo 10\n", "held.txt")
+    return Case(space, "src/solve.sh", "echo 10\n", "held.sh")
 
 
 CASES = {"descriptors": descriptors, "tabular": tabular, "gpt": language_model, "command": command}

@@ -73,7 +73,7 @@ def test_the_held_out_labels_have_no_say(lab, tmp_path_factory):
     for each in (lab, other):
         each("train")
     assert opened(lab).trial().verdict.validation != opened(other).trial().verdict.validation
-    assert Builtin(opened(lab)).propose() == Builtin(opened(other)).propose()
+    assert Builtin(opened(lab)).propose()["idea.py"] == Builtin(opened(other)).propose()["idea.py"]
 
 
 @pytest.mark.parametrize("returned", RETURNED)

@@ -26,7 +26,7 @@ def test_it_finds_the_ratio_and_the_weekday_from_training_rows_alone(tmp_path):
         lab("train", "data.file=null", "data.train_file=train.csv")
     run, other = (Run.open(lab.root, "sales") for lab in labs)
     files, trial = step(run)
-    assert files == Builtin(other).propose()
+    assert files["idea.py"] == Builtin(other).propose()["idea.py"]
     assert trial.verdict.ground == "better"
     assert trial.verdict.validation < run.state.trials[0].verdict.validation / 2
     assert {"weekday of sold"} < (added := set(recipe.read(files, 2).added))

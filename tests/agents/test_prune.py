@@ -18,7 +18,7 @@ from hillstep.loop import idea, iteration
 from hillstep.loop.events import Recorded, Verdict
 from hillstep.loop.run import Run
 from hillstep.loop.verdict import Gain
-from hillstep.tasks.tables.candidate import Split, TableCandidate
+from hillstep.tasks.tables.candidate import Sample, TableCandidate
 from hillstep.tasks.tables.features import Features
 from hillstep.tasks.tables.models import Model
 
@@ -49,9 +49,10 @@ def featurize(rows, train):
 
 def subject_of(tmp_path, values, target, model, origins=None):
     origins, groups = origins or [f"x{n}" for n in range(values.shape[1])], np.arange(len(target), dtype=np.uint64)
-    split, whole = Split(values, target, groups), Features(origins, values, {}, origins)
+    every, whole = np.full(len(target), True), Features(origins, values, {}, origins)
+    rows = Sample(values, target, groups, None, every, ~every, every)
     settings = {"model": Model(model, 0, tmp_path, openmp=False), "metric": "mae", "folds": 3}
-    candidate = TableCandidate(split, split, origins, **settings, memory=tmp_path, details={})
+    candidate = TableCandidate(rows, origins, **settings, memory=tmp_path, details={}).exploring()
 
     def features(fitted, scored):
         return Features(origins, np.vstack([values[fitted], values[scored]]), {}, origins)
@@ -135,7 +136,7 @@ def test_a_set_that_has_lost_is_not_offered_again_and_validation_has_no_say(tmp_
         each.train("mine", ARRAY, "model=ridge")
     run, twin = Run.open(lab.root, "gaps"), Run.open(other.root, "gaps")
     first = pruning.propose(run, print).files
-    assert first == pruning.propose(twin, print).files
+    assert first["idea.py"] == pruning.propose(twin, print).files["idea.py"]
     number = iteration.submit(run, first, iteration.admit(run, first), PRUNER)
     run.append(Recorded(trial=number, verdict=Verdict("discard", "noise", "unlucky", against=1)))
     assert set(reading.read(pruning.propose(run, print).files, 3).kept) > set(reading.read(first, 2).kept)
@@ -163,13 +164,17 @@ def test_pruning_again_edits_the_list_and_adds_no_wrapper(read, write):
 def test_a_stopped_run_is_given_a_command_that_works_and_the_lock_holds(tmp_path):
     lab = ridge_workspace(tmp_path)
     assert "has not begun" in lab.refused("prune")
-    lab("train", "model=ridge", "autoresearch.patience=1", "autoresearch.max_iterations=2")
+    blocks = (
+        "from hillstep.chemistry import blocks\ndef featurize(compositions):\n    return blocks.magpie(compositions)"
+    )
+    lab.train("wide", blocks, "model=ridge", "autoresearch.patience=1", "autoresearch.max_iterations=2")
     lab.train("worse", "def featurize(c):\n    return {'lithium': c.fraction_of('Li')}")
     command = shlex.split(lab.refused("prune").splitlines()[-1])
     with workspace.lock(lab.root):
         assert "stopped" not in lab.refused(*command[1:])
-    assert lab.json(*command[1:])["status"] == "keep"
-    assert reading.read(idea.read(lab.root / "descriptors"), 3).module is None
+    assert lab.json(*command[1:])["trial"] == 3
+    run = Run.open(lab.root, "gaps")
+    assert reading.read(run.history.read(run.trial("3").idea.commit), 3).module is None
 
 
 def test_a_task_without_features_is_refused(fresh):

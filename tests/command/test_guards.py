@@ -74,7 +74,7 @@ def test_a_bad_guard_is_refused(repo, guard, message):
 
 
 def test_a_limit_holds_for_every_repeat(repo):
-    repo.write("score.sh", 'echo "cost: $HILLSTEP_SEED"; echo "wrong: $((HILLSTEP_SEED != 0))"')  # 0 is the first seed
+    repo.write("score.sh", 'echo "cost: $(sh src/solve.sh)"; echo "wrong: $((HILLSTEP_SEED != 0))"')  # 0 comes first
     repo.configure(autoresearch={}, guards={"right": {"metric": "wrong", "minimize": True, "limit": 0}})
     assert "wrong is 1, past the limit" in repo.json("train")["reason"]
 

@@ -108,19 +108,19 @@ def test_a_toolchain_on_the_path_works_without_the_rest_of_its_folder(repo, tmp_
     kit.write("lib/answer", "cost: 5\n")
     kit.write("credentials", "secret: 1\n")
     monkeypatch.setenv("PATH", f"{kit.root}/bin", prepend=":")
-    trial = repo.configure(run="kit").json("train")
+    trial = repo.configure(run="cat src/solve.sh; kit").json("train")
     assert trial["score"] == 5 and ("secret" in trial["details"]) != bool(linux.landlock_version())
 
 
 def test_each_repeat_has_its_own_seed_and_no_file_of_the_last(repo):
-    repo.configure(autoresearch={}, run='test ! -e seen && touch seen && echo "cost: $HILLSTEP_SEED"')
+    repo.configure(autoresearch={}, run="test ! -e seen && touch seen && cat src/* && echo cost: $HILLSTEP_SEED")
     assert len(set(repo.json("train")["scores"])) == 3
 
 
 def test_parts_validation_and_a_metric_named_seconds(repo):
     scorer = 's=$(sh src/solve.sh); echo "{\\"seconds\\": $s, \\"parts\\": {\\"hard\\": $s, \\"easy\\": 1}}"'
     repo.write("score.sh", scorer)
-    repo.configure(metric="seconds", validation="echo seconds: 20")
+    repo.configure(metric="seconds", validation="cat src/solve.sh >&2; echo seconds: 20")
     assert "\nseconds: 10\n" in repo("train").stdout
     assert repo.train("faster", "echo 5")["validation"] == 20
     repo.train("slower", "echo 6")
@@ -155,7 +155,7 @@ def test_the_scorer_reaches_only_what_it_is_given(repo, tmp_path, monkeypatch):
             "network": f'{sys.executable} -c "{connect}"',
         }
         lines = [f"{line} >&2 && echo {name}: 1" for name, line in attempts.items()]
-        repo.write("score.sh", "\n".join([*lines, "echo cost: 1"]))
+        repo.write("score.sh", "\n".join([*lines, "echo cost: $(sh src/solve.sh)"]))
         assert repo.json("train")["details"] == {"confinement": "landlock"}
         repo.configure(env=["GIVEN", "SET=2"], read="../outside", write=f"{tmp_path}/cache", network=True)
         repo("new")

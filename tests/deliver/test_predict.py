@@ -119,7 +119,7 @@ def test_changed_data_is_refused_and_changed_code_is_not(gaps, cli, tmp_path, mo
 
 def test_a_model_is_kept_once_and_only_the_last_few_are(gaps, tmp_path, monkeypatch, capsys):
     lab = gaps.copy(tmp_path / "copy")
-    lab.train("number", "def featurize(c):\n    return {'number': c.statistic('Number')}\n")
+    lab.train("number", "def featurize(c):\n    return {'number': c.statistic('Number') % 7}\n")
     monkeypatch.setattr(fitted, "KEPT", 1)
 
     def fits(trial):

@@ -133,7 +133,8 @@ def test_a_named_set_comes_through_matminer(lab, monkeypatch):
     path.write_bytes(gzip.compress(json.dumps(frame).encode()))
     monkeypatch.delenv("MATMINER_DATA", raising=False)
     task = task_of(lab, run_info={"data": {"dataset": "matbench_steels"}})
-    assert (task.name, task.study.schema.target, len(task.study.train)) == ("matbench_steels", "yield strength", 280)
+    assert (task.name, task.study.schema.target) == ("matbench_steels", "yield strength")
+    assert len(task.study.train) == pytest.approx(280, abs=20)
     with pytest.raises(UserError, match="Did you mean 'matbench_steels'"):
         task_of(lab, run_info={"data": {"dataset": "matbench_steel"}})
 

@@ -83,7 +83,8 @@ def test_a_trial_outlives_its_caller_and_the_next_command_prints_its_verdict(toy
     toy.write("gates/open", "")
     verdict = toy.json("train")
     assert (verdict["trial"], verdict["status"]) == (2, "keep")
-    assert toy.read("runs/toy/logs/2.log") == f"started {idea.pid}\n"
+    assert toy.read("runs/toy/logs/2.log").startswith(f"started {idea.pid}\n")
+    assert toy.read("runs/toy/logs/2.log").count("started") == len(verdict["scores"])
 
 
 def test_a_lost_worker_is_no_verdict(toy):

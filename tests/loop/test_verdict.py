@@ -109,14 +109,14 @@ def test_two_ideas_cannot_each_beat_the_other_and_none_beats_itself(pair):
 
 
 @pytest.mark.parametrize(
-    ("cross_validation", "validation", "leak"),
+    ("cross_validation", "validation", "refuted"),
     [
         ((0.8, 0.02), (-0.3, 0.1), True),
-        ((0.95, 0.02), (0.3, 0.05), True),
+        ((0.95, 0.02), (0.2, 0.05), True),
         ((0.7, 0.02), (0.3, 0.05), False),
         ((0.3, 0.02), (0.2, 0.03), False),
         ((0.1, 0.02), (-0.02, 0.1), False),
     ],
 )
-def test_only_a_large_gain_that_validation_denies_is_a_leak(cross_validation, validation, leak):
-    assert rules.leaked(rules.Gain(*cross_validation), rules.Gain(*validation)) == leak
+def test_only_a_large_gain_that_validation_denies_is_refuted(cross_validation, validation, refuted):
+    assert rules.refuted(rules.Gain(*cross_validation), rules.Gain(*validation)) == refuted

@@ -96,6 +96,7 @@ def record(run, number, ground, score=None, **verdict):
     usual = {"reason": f"it was {ground}"}
     if status != "crash":
         usual |= {"size": 20, "details": {"confinement": "landlock"}, "validation": score if status == "keep" else None}
+        usual["screened"] = status == "keep"
     run.append(events.Recorded(trial=number, verdict=events.Verdict(status, ground, score=score, **usual | verdict)))
 
 

@@ -85,8 +85,8 @@ def test_the_suffix_picks_the_format(tmp_path):
     assert figure.save(run, tmp_path / "a.PDF").read_bytes().startswith(b"%PDF")
     assert "<b>" not in figure.save(run, tmp_path / "a.svg").read_text()
     with pytest.raises(UserError, match=r"\.png, \.pdf or \.svg"):
-        figure.save(run, tmp_path / "data.csv")
-    assert (tmp_path / "data.csv").read_text() == "x,y\n1,2\n"
+        figure.save(run, tmp_path / "a.csv")
+    assert not (tmp_path / "a.csv").exists()
 
 
 def test_elements_stand_where_pymatgen_has_them():

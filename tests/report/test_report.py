@@ -181,10 +181,11 @@ def test_scores_have_four_digits_or_what_tells_the_keeps_apart(tmp_path):
 
 
 def test_what_plays_no_part_in_a_command_run_is_left_out(tmp_path):
-    with mock.patch.object(made_up.Toy, "inputs", lambda _: {}):
+    with mock.patch("hillstep.loop.seal.inputs", return_value={}):
         run = begin(tmp_path)
         trial(run, "baseline", 1.0)
-        run.config["task"]["_target_"] = f"{Command.__module__}.{Command.__name__}"  # the toy is loaded by now
+        run.task  # noqa: B018 (the toy stays)
+        run.config["task"]["_target_"] = f"{Command.__module__}.{Command.__name__}"
         run.state.harness.versions["torch"] = "2.0"
         open_test(run, 1, details={"wrong": 0.0, "confinement": "landlock"})
         markdown = built(run)
@@ -280,7 +281,7 @@ def test_a_scalar_score_that_rises(tmp_path):
     trial(run, "better", 0.6, scores=[0.6, 0.6])
     markdown = built(run)
     assert "20.0% better than the baseline's" in markdown and "70.0% worse" in markdown
-    assert "repeating the baseline" in markdown and "validation audit" not in markdown
+    assert "repeating each idea" in markdown and "validation audit" not in markdown
     assert "sesame" not in markdown
 
 
@@ -330,10 +331,12 @@ def test_upgrades_weak_confinement_and_leaks_are_disclosed(run):
     found = {claim: check.detail for claim, check in flagged(run).items()}
     assert "000000000000" in found.pop("hillstep's code is unchanged")
     assert "after 4 trials" in found.pop("One version of hillstep scored every trial")
-    assert "vetoed trial 6" in found.pop("No idea was vetoed as a leak")
+    assert "Labels were found in trial 6" in built(run)
     confinement = found.pop("Ideas were confined by the kernel")
     assert "3 of 5" in confinement and "mistakes: trial 5" in confinement and "on record: trial 6" in confinement
     assert not found
+    trial(run, "better", 0.7, screened=False)
+    assert "Trial 7 was not searched" in flagged(run)["The result holds no labels"].detail
 
 
 def test_misuse_of_the_test_split_is_disclosed(run):

@@ -30,7 +30,7 @@ def prepared(root, frame, task="tabular", model="ridge", *overrides):
 def scored(task, change=lambda columns: columns):
     """A candidate on the standard features, after `change`, that has been measured on one seed."""
     study, folder = task.study, Path(tempfile.mkdtemp(dir=task.root))
-    standard, bench = study.standard_features(), Bench(folder, folder, folder / "log")
+    standard, bench = study.standard_features(study.train + study.validation), Bench(folder, folder, folder / "log")
     columns = change(dict(zip(standard.names, standard.values.T, strict=True)))
     origins = [name.partition(" = ")[0] for name in columns]
     features = study.remembered(bench, lambda: Features([*columns], np.column_stack([*columns.values()]), {}, origins))
@@ -79,9 +79,9 @@ def test_a_useless_idea_changes_nothing(task):
 def test_held_out_labels_have_no_say(task, monkeypatch):
     honest = task.explain(scored(task), None, True)
     validation = task.study.validation
-    monkeypatch.setattr(task.study, "validation", dataclasses.replace(validation, target=validation.target * np.nan))
+    monkeypatch.setattr(task.study, "validation", dataclasses.replace(validation, target=-validation.target))
     assert task.explain(scored(task), None, True) == honest
-    assert {case.line for case in honest.worst} < set(task.study.train.line)
+    assert {case.line for case in honest.worst} < set(task.study.train.line[task.study.exploration])
 
 
 def test_importance_for_a_model_without_any_of_its_own(tmp_path):
@@ -93,7 +93,7 @@ def test_importance_for_a_model_without_any_of_its_own(tmp_path):
     found = task.explain(scored(task, with_twins), None, True)
     leaned_on = [each.name for each in found.features]
     assert set(leaned_on[:2]) <= {"a", "nearly a", "shop = west"} and "noise" not in leaned_on
-    assert not {"a", "nearly a", "c"} & set(found.unused) and "shop = south" in found.unused
+    assert not {"a", "nearly a", "c"} & set(found.unused) and "noise" in found.unused
     assert [{twin.name, twin.of} for twin in found.redundant] == [{"a", "nearly a"}]
     assert len(found.set_aside) == 2 and "one" in found.set_aside
     assert {each.name: each.features for each in found.blocks}["shop"] == 4
@@ -101,7 +101,7 @@ def test_importance_for_a_model_without_any_of_its_own(tmp_path):
 
 @pytest.mark.parametrize("classes", [False, True])
 def test_planted_labels_are_found_and_no_others(tmp_path, classes):
-    frame, planted = shops().assign(y=lambda frame: 8 * frame.a + frame.noise / 4), np.arange(0, ROWS, 60)
+    frame, planted = shops().assign(y=lambda frame: 8 * frame.a + np.sin(1e3 * frame.noise) / 8), np.arange(0, ROWS, 45)
     if classes:
         frame = frame[(frame.a - 0.5).abs() > 0.1].reset_index(drop=True)
         planted = planted[planted < len(frame)]
@@ -110,7 +110,10 @@ def test_planted_labels_are_found_and_no_others(tmp_path, classes):
         frame.loc[planted, "y"] += 10
     task = prepared(tmp_path, frame, "tabular", "extra_trees", "model.n_estimators=20", "model.max_features=1.0")
     found = task.explain(scored(task), None, True)
-    flagged, in_training = {case.line for case in found.suspects}, set(planted + 2) & set(task.study.train.line)
+    flagged, in_training = (
+        {case.line for case in found.suspects},
+        set(planted + 2) & set(task.study.train.line[task.study.exploration]),
+    )
     assert flagged <= in_training and len(flagged) >= 0.5 * len(in_training)
     assert found.suspects[0].row.startswith("a=") and not flagged & {case.line for case in found.worst}
     if classes:
@@ -122,11 +125,13 @@ def test_materials_are_gathered_by_chemistry_and_their_features_by_block(tmp_pat
         kept = {name: columns[name] for name in columns if name.startswith("fraction_") or name.endswith("_Number")}
         return kept | {"own_heavy": columns["fraction_W"] + columns["fraction_Ba"], "own_o": columns["fraction_O"] ** 2}
 
-    frame = pd.DataFrame(materials(), columns=["composition", "y"])
+    frame = pd.DataFrame(materials(1200), columns=["composition", "y"])
     lead = frame.composition.str.contains("Pb")
     frame.loc[lead, "y"] += np.random.default_rng(0).normal(0, 0.7, lead.sum())
-    frame["phase"], frame["T"] = ["bulk", "film"] * 200, np.arange(400.0)
-    task = prepared(tmp_path, frame, "descriptors", "ridge", "data.condition_columns=[phase,T]")
+    frame["phase"], frame["T"] = ["bulk", "film"] * 600, np.arange(1200.0)
+    task = prepared(
+        tmp_path, frame, "descriptors", "ridge", "data.condition_columns=[phase,T]", "cv.group_related=false"
+    )
     idea = scored(task, chosen)
     found = task.explain(idea, None, True)
     assert [each.name for each in found.weak] == ["Pb compounds"]

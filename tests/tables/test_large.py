@@ -8,7 +8,7 @@ import pytest
 from hillstep.loop.judge import Contest, Rival, judge
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Goal
-from hillstep.tasks.tables.candidate import LARGE, Split, TableCandidate
+from hillstep.tasks.tables.candidate import LARGE, Sample, TableCandidate
 from hillstep.tasks.tables.models import Model
 from hillstep.tasks.tables.rows import hashes
 
@@ -22,10 +22,11 @@ Y = X[:, :3].sum(axis=1) + X[:, 5]
 )
 def test_only_a_clear_loser_leaves_after_one_fold(tmp_path, columns, status, folds):
     def candidate(name, columns):
-        splits = (Split(X[rows][:, columns], Y[rows], hashes(rows)) for rows in (range(LARGE), range(LARGE, len(X))))
+        row = np.arange(len(X))
+        rows = Sample(X[:, columns], Y, hashes(range(len(X))), None, row < LARGE, row >= LARGE, row < LARGE / 3)
         model = Model({"_target_": "sklearn.linear_model.Ridge"}, 0, Path())
         names = list(map(str, columns))
-        return TableCandidate(*splits, names, model=model, metric="mae", folds=3, memory=tmp_path / name, details={})
+        return TableCandidate(rows, names, model=model, metric="mae", folds=3, memory=tmp_path / name, details={})
 
     best, idea = candidate("best", [0, 1]), candidate("idea", columns)
     rival = Rival(1, judge(Contest(1, best, 2, GOAL, Autoresearch())), lambda: best)

@@ -15,7 +15,6 @@ from hillstep.tasks.tables.reader import Table
 from hillstep.tasks.tabular import Tabular, dates, kinds
 from hillstep.tasks.tabular.rows import Rows, Schema
 from hillstep.tasks.tabular.source import BUNDLED
-from hillstep.tasks.tabular.study import FoldByFold
 
 OWN_SPLITS = ("data.file=null", "data.train_file=train.csv")
 
@@ -25,7 +24,11 @@ def splits(task):
 
 
 def folds(task, seed=0):
-    return FoldByFold(None, task.study.train, task.cv.folds, False).folds(seed)
+    """Of the training rows."""
+    study = task.study
+    features = study.standard_features(study.train + study.validation)
+    candidate = study.on_features(features, study.train, study.validation, study.model, task.root, folding=object())
+    return [(fitted[: len(study.train)], scored[: len(study.train)]) for fitted, scored in candidate.plan(seed)]
 
 
 def test_columns_get_their_types_and_values(lab):
@@ -115,7 +118,8 @@ def test_repeated_rows_stay_on_one_side(lab):
     assert sum(len(set(part.content)) for part in splits(task)) == 400
     content = task.study.train.content
     assert not any(set(content[fitted]) & set(content[scored]) for fitted, scored in folds(task))
-    assert sum(len(set(part.content)) for part in splits(task_of(lab, "cv.group_duplicates=false"))) > 500
+    apart = task_of(lab, "cv.group_duplicates=false", "data.ignore_columns=[sold]")  # the twins share a day too
+    assert sum(len(set(part.content)) for part in splits(apart)) > 500
 
 
 def test_a_group_stays_on_one_side_with_any_group_that_shares_a_row(lab):

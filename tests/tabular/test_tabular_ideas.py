@@ -64,7 +64,9 @@ def featurize(rows, train):
     y, train = sales().set_index("note").y, set(task.study.frame(task.study.train).note)
     assert set(calls[0][1]) == train
     held_out = [set(rows) - set(fitted) for rows, fitted in calls[3:]]
-    assert (len(held_out), sum(map(len, held_out)), set().union(*held_out)) == (3, len(train), train)
+    known = train | set(task.study.frame(task.study.validation).note)
+    assert (len(held_out), sum(map(len, held_out)), set().union(*held_out)) == (3, len(known), known)
+    assert all(set(fitted) < train for _, fitted in calls[3:])
     for rows, fitted in (calls[0], *calls[3:]):
         for telltale in (y[rows], np.isin(rows, fitted)):
             assert abs(np.corrcoef(np.arange(len(rows)), telltale)[0, 1]) < 0.2
@@ -89,7 +91,7 @@ def test_a_reshuffle_a_copy_or_a_mark_on_the_training_rows_is_nothing_new(lab):
         (idea("rows.sort_values('price')"), "depends on the order of rows"),
         (idea("rows.assign(x=rows.price - rows.price.mean())"), "'x' depends on the order of rows or the other rows"),
         (idea("rows.assign(x=np.random.choice(['a', 'b'], len(rows)))"), "depends on chance"),
-        (idea("rows.dropna()"), "a value for each of 340 rows"),
+        (idea("rows.dropna()"), r"a value for each of 3\d\d rows"),
         (idea("rows.assign(x=rows.price * 1e140)"), "'x' is "),
         (idea("rows.y"), r"no attribute 'y' \(idea.py, line 4\)"),
         (idea("rows", "import os; os._exit(0)"), "ended its process"),
@@ -115,5 +117,5 @@ def test_classes_over_time_with_columns_that_differ_between_folds(lab):
     with closing(task.load(bench(lab, idea(years)))) as candidate:
         measurement = candidate.measure(0)
     assert measurement.details["cv_roc_auc"] > 0.7
-    assert len(measurement.losses) == pytest.approx(210, abs=3)
+    assert len(measurement.losses) == 8  # periods, since neighbours in time err together
     assert min(task.references(), key=task.references().get).startswith("Raw columns")

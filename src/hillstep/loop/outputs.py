@@ -9,7 +9,7 @@ from typing import Any
 
 from hillstep import config, workspace
 from hillstep.errors import UserError
-from hillstep.loop.run import Run
+from hillstep.loop.run import JOURNAL, Run
 from hillstep.loop.worker import make_task
 
 _PLACES = ("file", "editable", "protect", "held_out", "read")  # settings that end so may name folders and globs too
@@ -35,10 +35,13 @@ def checked(run: Run, output: Path, given: str | None = None) -> Path:
 
 
 def _taken(run: Run) -> dict[Path, str]:
-    root, runs = run.root, [run, *Run.all(run.root)]
+    root, runs = run.root, [run]
+    for journal in root.glob(f"runs/*/{JOURNAL}"):
+        with suppress(UserError):  # another run's damage must not stop this one
+            runs += filter(None, [Run.open(root, journal.parent.name)])
     taken = dict.fromkeys((root / name for name in workspace.shipped_files()), "one of the workspace's own files")
     configs = [each.config for each in runs]
-    with suppress(UserError):  # a run_info.yaml that is being rewritten still names its files
+    with suppress(UserError, FileNotFoundError):  # a run_info.yaml that is being rewritten still names its files
         configs.append(run_info := config.read_run_info(root))
         configs.append(config.compose(root, run_info, ()))
     for settings in configs:

@@ -87,4 +87,5 @@ def copy_for_reading(shared: Path, folder: Path) -> None:
     """For an agent, which is not confined, so it gets no link that leads out of the copy."""
     tree, names = shared / TREE, Index.read(shared).names
     links = {name for name in names if os.path.islink(f"{tree}/{name}")}  # noqa: PTH114 (pathlib is slow)
-    copy([name for name in names if name not in links or (tree / name).resolve().is_relative_to(tree)], tree, folder)
+    inside = {name for name in links if (tree / name).exists() and (tree / name).resolve().is_relative_to(tree)}
+    copy([name for name in names if name not in links - inside], tree, folder)
