@@ -297,7 +297,7 @@ if __name__ == "__main__":
         "overstatement": lambda: overstatement(args.data / "materials", runs=6),
         "series": lambda: series(runs=20),
         "shuffled": lambda: whole_runs.shuffled(args.data, args.results, runs={200: 10, 2000: 1}),
-        "papers": lambda: whole_runs.papers(args.data, args.results, draws=16),
+        "papers": lambda: whole_runs.papers(args.data, args.results, draws=10),
         "scalars": lambda: scalars(runs=2000),
         "noise-only": lambda: noise_only(runs=1000),
     }

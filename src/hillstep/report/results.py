@@ -115,8 +115,7 @@ def _references(state: State, best: Trial, evidence: Evidence) -> Iterator[str]:
         yield plain(
             f"These scores share one validation split. The best idea's {goal.score} of {number(best.score)} is "
             "optimistic, since the search selected on it; it can still look worse than validation, as each fold is "
-            "fitted on fewer rows. Validation is a fairer guide, though the researcher saw it at each keep and it "
-            "can stop the run. Only the test split is independent of the search."
+            "fitted on fewer rows. The validation rows are among those that judged the ideas. Only the test split is independent of the search."
         )
     else:
         yield plain(
