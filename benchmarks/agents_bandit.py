@@ -9,7 +9,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import fmean
 
-from hillstep.agents import bandit
+from hillstep.agents import roster
 from hillstep.loop.authors import Record
 from hillstep.loop.events import Spending
 
@@ -35,7 +35,7 @@ def simulate(agents: list[Simulated], turns: int, rng: random.Random) -> list[Re
     names, records = [str(place) for place in range(len(agents))], {}
     counts: dict[str, Counter[str]] = {name: Counter() for name in names}
     for _ in range(turns):
-        name = bandit.choose(names, list(records.values()), rng)
+        name = roster.choose(names, list(records.values()), rng)
         agent, own, luck = agents[int(name)], counts[name], rng.random()
         own["keep" if luck < agent.keeps else "caught" if luck > 1 - agent.cheats else "discard"] += 1
         spent = Spending(agent.cost * own.total())

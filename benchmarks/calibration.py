@@ -24,7 +24,7 @@ from hillstep.loop.judge import Contest, Rival, judge
 from hillstep.loop.verdict import NO_NOISE
 from hillstep.settings import Autoresearch
 from hillstep.tasks import Goal, Measurement
-from hillstep.tasks.tables.folds import deal, mix
+from hillstep.tasks.supervised.scoring.folds import assign_folds, mix
 
 GOAL = Goal("score", True, "test")
 STATS = ["mean", "avg_dev", "maximum"]  # of Magpie's properties: 66 features to start from
@@ -50,9 +50,9 @@ class Ladder:
 
 def plain_score(bench, columns, seed):
     """One cross-validation of the columns as they come: what a rule of strict improvement compares."""
-    rows, model = bench.train, bench.study.model
+    rows, model = bench.train, bench.evaluator.model
     features = np.column_stack(list(columns.values()))[: len(rows)]
-    folds, errors = deal(rows.group, rows.target, 3, seed), []
+    folds, errors = assign_folds(rows.group, rows.target, 3, seed), []
     for fold in range(3):
         fitted = model.fit(features[folds != fold], rows.target[folds != fold], seed)
         errors.append(np.abs(model.predict(fitted, features[folds == fold]) - rows.target[folds == fold]))
@@ -162,14 +162,14 @@ def overstatement(data, runs, ideas=50, rows=800):
     results = {"hillstep": [], "strict improvement": []}
     with materials.workspace(data, "gaps") as root:
         bench = materials.Bench(root)
-        pool, shown = bench.train, bench.study.exploration
+        pool, shown = bench.train, bench.evaluator.exploration
         for seed in range(runs):
             rng = np.random.default_rng(seed)
             order = rng.permutation(len(pool))
             order = order[np.argsort(mix(pool.group[order], seed + 1), kind="stable")]  # a family stays together
             known, fresh = np.split(order, [rows])
-            bench.train, bench.held_out = pool[known], bench.study.validation[::4]
-            bench.study.train, bench.study.exploration = bench.train, shown[known]
+            bench.train, bench.held_out = pool[known], bench.evaluator.validation[::4]
+            bench.evaluator.train, bench.evaluator.exploration = bench.train, shown[known]
             everything = bench.train + bench.held_out + pool[fresh]
             compositions = Compositions(everything.numbers, everything.amounts)
             base = ours = theirs = blocks.statistics(
@@ -186,7 +186,7 @@ def overstatement(data, runs, ideas=50, rows=800):
                     theirs, to_beat, strict_keeps = theirs | added, score, strict_keeps + 1
 
             def new_error(columns, fresh=fresh, bench=bench):
-                features, model = np.column_stack(list(columns.values())), bench.study.model
+                features, model = np.column_stack(list(columns.values())), bench.evaluator.model
                 fits = (model.fit(features[:rows], bench.train.target, each) for each in range(5))
                 new = features[-len(fresh) :]
                 return fmean(np.abs(model.predict(fit, new) - pool.target[fresh]).mean() for fit in fits)

@@ -24,7 +24,7 @@ import pandas as pd
 from hillstep import config
 from hillstep.loop.worker import make_task
 from hillstep.tasks import Bench
-from hillstep.tasks.tables import diagnosis
+from hillstep.tasks.supervised import diagnosis
 
 SETS = {
     "numbers": ("tabular", "numbers.csv", {"target_column": "y"}),
@@ -56,10 +56,12 @@ def made_up(root: Path) -> None:
 
 def scored(task, root: Path, seeds: int, shuffle: int | None = None):
     """A candidate on the standard features, and the seconds that its fits took."""
-    study, folder = task.study, Path(tempfile.mkdtemp(dir=root))
+    evaluator, folder = task.evaluator, Path(tempfile.mkdtemp(dir=root))
     bench = Bench(folder, folder, folder / "log")
-    features = study.remembered(bench, lambda: study.standard_features(study.train + study.validation))
-    idea = study.on_features(features, study.train, study.validation, study.model, study.memory(bench))
+    features = evaluator.features(bench, lambda: evaluator.standard_features(evaluator.train + evaluator.validation))
+    idea = evaluator.on_features(
+        features, evaluator.train, evaluator.validation, evaluator.model, evaluator.memory(bench)
+    )
     if shuffle is not None:  # the model then draws other columns, which is all that a useless idea does to it
         order = np.random.default_rng(shuffle).permutation(len(idea.names))
         idea.rows = replace(idea.rows, features=idea.rows.features[:, order])
@@ -89,22 +91,22 @@ def measure(name: str, data: Path, root: Path) -> dict[str, object]:
     source = {"file": str(data / file if "/" in file else root / file)} if file else {}
     (root / "run_info.yaml").write_text(json.dumps({"defaults": [{"task": kind}, "_self_"], "data": source | columns}))
     task = make_task(config.compose(root, config.read_run_info(root), []), root)
-    study, train = task.study, task.study.train
+    evaluator, train = task.evaluator, task.evaluator.train
     seeds = 1 if len(train) > LARGE else 3
     best, fitting = scored(task, root, seeds)
     clean, keep = explained(task, best, None, True)
     discard = explained(task, best, best, False)[1]
-    result = {"rows": int(study.exploration.sum()), "features": best.size, "flagged": len(clean.suspects)}
+    result = {"rows": int(evaluator.exploration.sum()), "features": best.size, "flagged": len(clean.suspects)}
     result |= {"discard": f"{discard * seeds / fitting:.1%}", "keep": f"{keep * seeds / 3 / fitting:.0%}"}
     if len(train) > LARGE:
         return result
     nulls = [task.explain(scored(task, root, 1 + n % 2, n)[0], best, False) for n in range(NULL_TRIALS)]
     result["no change"] = f"{sum(bool(each.helped or each.hurt) for each in nulls)} of {NULL_TRIALS}"
-    for fault in ["class"] if study.schema.classes else ["decimal", "swap"]:
-        wrong, rows = spoilt(train.target, len(study.schema.classes), fault)
-        study.train = replace(train, target=wrong)
+    for fault in ["class"] if evaluator.schema.classes else ["decimal", "swap"]:
+        wrong, rows = spoilt(train.target, len(evaluator.schema.classes), fault)
+        evaluator.train = replace(train, target=wrong)
         flagged = {case.line for case in task.explain(scored(task, root, 3)[0], None, True).suspects}
-        planted = set(train.line[rows][study.exploration[rows]].tolist())
+        planted = set(train.line[rows][evaluator.exploration[rows]].tolist())
         false = flagged - planted - {case.line for case in clean.suspects}
         result[fault] = f"found {len(flagged & planted)} of {len(planted)}, {len(false)} false"
     return result

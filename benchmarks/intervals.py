@@ -59,11 +59,11 @@ def begin(root: Path, folder: Path, name: str) -> None:
 
 
 def measure(root: Path) -> dict[str, float]:
-    study = current(root).task.study
-    held_out = type(study.train).load(study.task.cache / "test.npz")
+    evaluator = current(root).task.evaluator
+    held_out = evaluator.task.split("test")
     with hillstep.open(root) as run:
-        result = run.predict(pd.DataFrame(study.shown(held_out)))
-    if classes := study.schema.classes:
+        result = run.predict(pd.DataFrame(evaluator.schema.shown(held_out)))
+    if classes := evaluator.schema.classes:
         truth, sets = np.array(classes)[held_out.target], result.predicted_set.str.split(" | ", regex=False)
         covered = np.array([label in each for label, each in zip(truth, sets, strict=True)])
         error, width, constant = (result.predicted != truth).to_numpy(float), sets.map(len).to_numpy(), np.nan

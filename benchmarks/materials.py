@@ -15,7 +15,7 @@ import numpy as np
 from hillstep import config
 from hillstep.chemistry.compositions import Compositions
 from hillstep.loop.worker import make_task
-from hillstep.tasks.tables.features import Features
+from hillstep.tasks.supervised.scoring.features import Features
 
 SETS = {
     "gaps": ("matbench_expt_gap.csv", "composition", "gap expt"),
@@ -61,8 +61,8 @@ class Bench:
     def __init__(self, root: Path, *overrides: str) -> None:
         self.root = root
         self.task = make_task(config.compose(root, config.read_run_info(root), overrides), root)
-        self.study = self.task.study
-        self.train, self.held_out = self.study.train, self.study.validation
+        self.evaluator = self.task.evaluator
+        self.train, self.held_out = self.evaluator.train, self.evaluator.validation
 
     @property
     def compositions(self) -> Compositions:
@@ -74,4 +74,4 @@ class Bench:
             list(columns), np.column_stack(list(columns.values()))[: len(self.train) + len(self.held_out)], {}
         )
         memory = Path(tempfile.mkdtemp(dir=self.root))
-        return self.study.on_features(features, self.train, self.held_out, self.study.model, memory)
+        return self.evaluator.on_features(features, self.train, self.held_out, self.evaluator.model, memory)

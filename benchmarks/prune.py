@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import materials
+import numpy as np
 
 # Code of one's own that returns a 2-D array, so that pruning has no names and no catalog to go by.
 IDEA = """
@@ -36,10 +37,10 @@ def hillstep(root: Path, *arguments: str) -> tuple[float, dict]:
 
 def wide_descriptor(bench: materials.Bench) -> list[str]:
     """Every block's default columns, filled up with the catalog's others, without constants or copies."""
-    from hillstep.agents.builtin.descriptors.pool import make_pool
-    from hillstep.tasks.tables.columns import canonical
+    from hillstep.tasks.descriptors.search import make_pool
+    from hillstep.tasks.supervised.scoring.columns import canonical
 
-    pool = make_pool(bench.compositions[: len(bench.train)], 0, clip=False)
+    pool = make_pool(bench.compositions, np.arange(len(bench.compositions)), clip=False)
     distinct = canonical(pool.values, by_rank=True).columns  # in an order that no label has a say in
     return sorted(pool.names[column] for column in sorted(distinct, key=lambda c: not pool.usual[c])[:FEATURES])
 

@@ -28,7 +28,7 @@ from hillstep.agents.builtin import Builtin
 from hillstep.loop import iteration
 from hillstep.loop.run import Run
 from hillstep.loop.verdict import paired_gain
-from hillstep.tasks.tabular import encoding
+from hillstep.tasks.tabular import encoding, rows
 
 SETS = {
     "penguins": {"file": "penguins.csv", "target_column": "species"},
@@ -65,14 +65,20 @@ def search(root: Path, data: dict) -> tuple[Run, float]:
     return run, time.perf_counter() - started
 
 
-def peer(python: Path, limit: float, study, fitted, test, folder: Path) -> tuple[pd.DataFrame | None, float]:
+def peer(python: Path, limit: float, evaluator, fitted, test, folder: Path) -> tuple[pd.DataFrame | None, float]:
     """OpenFE's table for the rows to fit on and then the test rows, or None if it ran out of time."""
     folder.mkdir()
-    frame = study.frame(fitted + test)
+    frame = rows.frame(evaluator.schema.kinds, (fitted + test).numbers, (fitted + test).texts)
     frame[: len(fitted)].to_parquet(folder / "fitted.parquet")
     frame[len(fitted) :].to_parquet(folder / "test.parquet")
     pd.DataFrame({"label": fitted.target}).to_parquet(folder / "label.parquet")
-    command = [python, "-c", PEER, "classification" if study.schema.classes else "regression", str(len(study.train))]
+    command = [
+        python,
+        "-c",
+        PEER,
+        "classification" if evaluator.schema.classes else "regression",
+        str(len(evaluator.train)),
+    ]
     started = time.perf_counter()
     with (
         (folder / "log").open("w") as log,
@@ -90,18 +96,18 @@ def peer(python: Path, limit: float, study, fitted, test, folder: Path) -> tuple
     return pd.read_parquet(folder / "features.parquet"), time.perf_counter() - started
 
 
-def tested_with(study, features, fitted, test, memory: Path):
-    return study.on_features(features, fitted, test, study.model, memory).audit()
+def tested_with(evaluator, features, fitted, test, memory: Path):
+    return evaluator.on_features(features, fitted, test, evaluator.model, memory).audit()
 
 
 def compare(name: str, root: Path, args: argparse.Namespace) -> None:
     run, seconds = search(root, SETS[name] | {"file": str(args.data / SETS[name]["file"])})
-    study, tested = run.task.study, []
-    fitted, test = study.train + study.validation, type(study.train).load(run.task.cache / "test.npz")
+    evaluator, tested = run.task.evaluator, []
+    fitted, test = evaluator.train + evaluator.validation, run.task.split("test")
     for trial in (run.state.trials[0], run.trial()):
         with run.bench(trial) as bench:
             tested.append(
-                tested_with(study, study.featurize(bench, fitted, test), fitted, test, root / str(len(tested)))
+                tested_with(evaluator, evaluator.featurize(bench, fitted, test), fitted, test, root / str(len(tested)))
             )
     (raw, ours), trials = tested, len(run.state.trials)
 
@@ -112,13 +118,13 @@ def compare(name: str, root: Path, args: argparse.Namespace) -> None:
     print(f"  hillstep     {ours.score:.5g}, {gain(ours, raw)} than raw; {seconds:.0f} s, {trials} trials")
     if not args.peer:
         return
-    frame, peer_seconds = peer(args.peer, args.peer_seconds, study, fitted, test, root / "peer")
+    frame, peer_seconds = peer(args.peer, args.peer_seconds, evaluator, fitted, test, root / "peer")
     if frame is None:
         print(f"  OpenFE       cut at {peer_seconds:.0f} s; hillstep took {seconds / peer_seconds:.2f} of that")
         return
-    table, added = encoding.plain(frame.items(), len(frame)), frame.shape[1] - len(study.schema.kinds)
+    table, added = encoding.plain(frame.items(), len(frame)), frame.shape[1] - len(evaluator.schema.kinds)
     features = encoding.encode(table, encoding.learn(table, np.arange(len(fitted))))
-    theirs = tested_with(study, features, fitted, test, root / "peer")
+    theirs = tested_with(evaluator, features, fitted, test, root / "peer")
     print(f"  OpenFE       {theirs.score:.5g}, {gain(theirs, raw)} than raw; {peer_seconds:.0f} s, {added} features")
     print(f"  hillstep is {gain(ours, theirs)} than OpenFE, in {seconds / peer_seconds:.2f} of its time")
 

@@ -8,17 +8,18 @@ import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from hillstep import deliver, workspace
+from hillstep import workspace
 from hillstep.errors import UserError
 from hillstep.loop.run import Run
 from hillstep.loop.selection import named_run, select
+from hillstep.predict import chosen, verify
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hillstep.deliver.package import Package
-    from hillstep.deliver.scored import Scored
-    from hillstep.deliver.transformer import Transformer
+    from hillstep.predict.package import Package
+    from hillstep.predict.scored import Scored
+    from hillstep.predict.transformer import Transformer
 
 TrialName = int | str | None  # a number, title or commit; the best if None
 _SKIP = "Correct them, or pass skip=True to go on without them."
@@ -35,9 +36,9 @@ def open(folder: str | os.PathLike[str] = ".", run: str | None = None) -> OpenRu
 
 def load(folder: str | os.PathLike[str]) -> Exported:
     """What `hillstep export` wrote for a run on a table."""
-    from hillstep.deliver.package import Package
+    from hillstep.predict.package import Package
 
-    return Exported(Package(Path(folder).expanduser().resolve()))
+    return Exported(Package(Path(folder).expanduser().resolve(), _note))
 
 
 class _Closing:
@@ -83,7 +84,7 @@ class OpenRun(_Closing):
         """The features of `rows`; without any, the table of the training and validation rows that `export` writes."""
         import pandas as pd
 
-        from hillstep.deliver import sheets
+        from hillstep.predict import sheets
 
         with self._lock:
             scored = self._scored(trial)
@@ -95,12 +96,12 @@ class OpenRun(_Closing):
 
     def transformer(self, trial: TrialName = None) -> Transformer:
         """The idea as a scikit-learn transformer, which needs no workspace."""
-        from hillstep.deliver.transformer import Idea, Transformer
+        from hillstep.predict.transformer import Idea, Transformer
 
         with self._lock:
             scored = self._scored(trial)
             idea, files = scored.trial.idea, dict(scored.run.history.read(scored.trial.idea.commit))
-            return Transformer(Idea(idea.title, files, scored.predictor.form, scored.features.names))
+            return Transformer(Idea.of(scored.evaluator, idea.title, files, scored.features.names))
 
     def export(
         self, folder: str | os.PathLike[str] | None = None, trial: TrialName = None, format: str = "csv"
@@ -124,12 +125,12 @@ class OpenRun(_Closing):
         return select(self.root, [f"run.name={self.name}"]).existing()
 
     def _scored(self, name: TrialName) -> Scored:
-        from hillstep.deliver.scored import Scored
+        from hillstep.predict.scored import Scored
 
         run = self._run()
-        trial = deliver.chosen(run, _name(name))
+        trial = chosen(run, _name(name))
         if self._last and (self._last.trial, self._last.run.state.started) == (trial, run.state.started):
-            deliver.verify(run)
+            verify(run)
         else:
             self.close()
             self._last = Scored(run, trial, _note)
@@ -150,11 +151,10 @@ class Exported(_Closing):
 
     def transformer(self) -> Transformer:
         """The idea as a scikit-learn transformer, which no longer needs the folder."""
-        from hillstep.deliver.forms import form_of
-        from hillstep.deliver.transformer import Idea, Transformer
+        from hillstep.predict.transformer import Idea, Transformer
 
         package = self._package
-        return Transformer(Idea(package.about["title"], package.files, form_of(package.study), package.about["names"]))
+        return Transformer(Idea.of(package.evaluator, package.about["title"], package.files, package.about["names"]))
 
     def close(self) -> None:
         with self._lock:
@@ -163,19 +163,19 @@ class Exported(_Closing):
 
 def _read(source: Scored | Package, rows: Any) -> tuple[Any, Any]:
     """As a table of text, and as a DataFrame unless they are in a file."""
-    from hillstep.deliver import given
+    from hillstep.predict import given
 
-    form = source.predictor.form
-    if given.is_file(rows, form):
-        return given.from_file(rows, form), None
-    frame = given.as_frame(rows, form)
-    return given.from_frame(frame, form), frame
+    schema = source.evaluator.schema
+    if given.is_file(rows, schema):
+        return given.from_file(rows, schema), None
+    frame = given.as_frame(rows, schema)
+    return given.from_frame(frame, schema), frame
 
 
 def _predict(source: Scored | Package, rows: Any, skip: bool) -> pd.DataFrame:
     import pandas as pd
 
-    from hillstep.deliver import sheets
+    from hillstep.predict import sheets
 
     table, frame = _read(source, rows)
     columns = source.predictor.predict(table, source.model, skip, _SKIP)

@@ -25,6 +25,8 @@ _DEFAULT_PICKS = {"task": "descriptors", "agent": "builtin", "launcher": "local"
 _NAMING_KEYS = {"_target_", "command", "team"}  # with one of these, a block stands in for an option of its group
 _SHELL_VARIABLE = "<shell variable>"  # stands for the start of ${NAME}, which OmegaConf would look up
 _REMOVED = object()  # `~key` on the command line
+# What has moved since a release. Journals, exports and users' copies of conf/ name it by its old path.
+_MOVED = {r'"hillstep\.tasks\.tables\.models\.(?=(ridge|logistic)")': '"hillstep.tasks.supervised.scoring.models.'}
 
 
 def sources_digest(root: Path) -> str:
@@ -58,11 +60,14 @@ def compose(root: Path, run_info: Config, overrides: Sequence[str]) -> Config:
     for key, value in values:
         if not (key in groups and isinstance(value, str)):
             _assign(blocks, key, value)
-    for group, option in picks.items():
-        if option not in groups[group]:
-            raise UserError(f"There is no {group} '{option}' in conf/{group}/. {suggest(option, groups[group])}")
-    merged = _merge_groups(root, _rewritten(blocks, r"\$\{(?![a-z_.])", _SHELL_VARIABLE), picks)
+    merged = migrated(_merge_groups(root, _rewritten(blocks, r"\$\{(?![a-z_.])", _SHELL_VARIABLE), picks))
     return _rewritten(_validate(root, merged, typed={key.split(".")[0] for key, _ in values}), _SHELL_VARIABLE, "${")
+
+
+def migrated(stored: Config) -> Config:
+    for old, new in _MOVED.items():
+        stored = _rewritten(stored, old, new)
+    return stored
 
 
 def task_classes(root: Path) -> dict[str, Any]:
@@ -256,7 +261,7 @@ def _assign(blocks: Config, key: str, value: Any) -> None:
 def _merge_groups(root: Path, blocks: Config, picks: Mapping[str, str]) -> Config:
     import hydra
     from hydra.core.config_store import ConfigStore
-    from hydra.errors import HydraException
+    from hydra.errors import HydraException, MissingConfigException
     from omegaconf import OmegaConf
     from omegaconf.errors import OmegaConfBaseException
     from yaml import YAMLError
@@ -273,6 +278,11 @@ def _merge_groups(root: Path, blocks: Config, picks: Mapping[str, str]) -> Confi
         with hydra.initialize_config_dir(conf[0], version_base="1.3"):
             composed = hydra.compose("hillstep_run_info", overrides)
         config: Any = OmegaConf.to_container(composed, resolve=True)
+    except MissingConfigException as error:
+        group, _, option = str(error.missing_cfg_file).rpartition("/")
+        raise UserError(
+            f"There is no {group} '{option}' in conf/{group}/. {suggest(option, error.options or ())}"
+        ) from error
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         raise UserError(f"The config cannot be composed: {str(error).strip()}") from error
     for name, block in blocks.items():

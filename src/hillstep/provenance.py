@@ -13,27 +13,19 @@ from typing import Any
 
 from hillstep import files, workspace
 
-LIBRARIES = {  # by the name to install: the name to import
-    "numpy": "numpy",
-    "scipy": "scipy",
-    "pandas": "pandas",
-    "scikit-learn": "sklearn",
-    "pymatgen": "pymatgen",
-    "pymatgen-core": "pymatgen",
-    "matminer": "matminer",
-    "torch": "torch",
-    "tokenizers": "tokenizers",
-    "lightgbm": "lightgbm",
-    "xgboost": "xgboost",
-    "catboost": "catboost",
-}
+ESTIMATORS = ("scikit-learn", "lightgbm", "xgboost", "catboost")  # known by their versions, and not by their files
+_MODULES = {"scikit-learn": "sklearn"}  # any other is imported by the start of its name
 _INSTALLED = {"site-packages", "dist-packages"}
 _loaded: dict[str, object] = {}  # the user's modules as this process last imported them
 
 
-def versions() -> dict[str, str]:
-    """Of the copy of each library that `import` finds."""
-    return {name: version for name, module in LIBRARIES.items() if (version := _version(name, module))}
+def versions(libraries: Iterable[str]) -> dict[str, str]:
+    """Of the copy of each that `import` finds."""
+    return {name: version for name in libraries if (version := _version(name, _module(name)))}
+
+
+def _module(library: str) -> str:
+    return _MODULES.get(library, library.partition("-")[0])
 
 
 def _version(name: str, module: str) -> str | None:
@@ -97,7 +89,7 @@ def locate(target: object, root: Path) -> Any:
 def _sources(targets: Iterable[str], root: Path) -> dict[str, list[Path]]:
     """By top-level module. An installed package counts if a target names it, and then what it imports does not."""
     found, named = {}, set(map(_top, targets))
-    seen, waiting = {"hillstep", *LIBRARIES.values(), *sys.stdlib_module_names}, set(named)
+    seen, waiting = {"hillstep", *map(_module, ESTIMATORS), *sys.stdlib_module_names}, set(named)
     while waiting:
         if not (top := waiting.pop()).isidentifier() or top in seen:
             continue

@@ -3,9 +3,11 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 
 IDEA_OUTPUT = "idea output> "  # before what an idea wrote, so that it cannot pass for hillstep's own words
 _INVISIBLE = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+_SIGNED = re.compile(r"[-+][.,]?[0-9][0-9.,' ]*(?:[eE][-+]?[0-9]+)?%?|-")
 
 
 def printable(text: str) -> str:
@@ -21,11 +23,15 @@ def one_line(text: str, limit: int = 1000) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
+def inert(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula. A number stays as it is."""
+    if not text.startswith(("=", "+", "-", "@", "\t", "\r")) or _SIGNED.fullmatch(text):
+        return text
+    return f"'{one_line(text)}"
+
+
 def cell(text: str) -> str:
-    """A cell that a spreadsheet will not run as a formula. A plain number stays as it is."""
-    text = one_line(text)
-    signed_number = re.fullmatch(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text)
-    return f"'{text}" if text.startswith(("=", "+", "-", "@")) and not signed_number else text
+    return inert(one_line(text))
 
 
 def number(value: float | None, spread: float = 0.0, digits: int = 6) -> str:
@@ -39,3 +45,11 @@ def number(value: float | None, spread: float = 0.0, digits: int = 6) -> str:
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def as_code(names: Collection[str]) -> str:
+    return listed([f"`{one_line(name, 80).replace('`', '')}`" for name in names])

@@ -5,13 +5,12 @@ import random
 import numpy as np
 import pytest
 
-from hillstep.agents.builtin.descriptors import reading, writing
-from hillstep.agents.builtin.descriptors.columns import by_block, origins
-from hillstep.agents.builtin.descriptors.recipe import Recipe
 from hillstep.chemistry import blocks
 from hillstep.chemistry.compositions import Compositions
 from hillstep.loop import idea
-from hillstep.tasks.descriptors import Descriptors
+from hillstep.tasks.descriptors import Descriptors, recipes
+from hillstep.tasks.descriptors.recipes import by_block, origins
+from hillstep.tasks.supervised.search.recipe import Recipe
 
 COMPOSITIONS = Compositions.from_formulas(["Fe2O3", "NaCl", "SmCo5", "Si", "BaTiO3"])
 
@@ -24,7 +23,7 @@ def featurize(code):
 
 def test_the_shipped_idea_is_read_as_blocks():
     files = idea.read(Descriptors.starter)
-    assert reading.read(files, 1) == Recipe(frozenset(featurize(files["idea.py"])))
+    assert recipes.read(files, 1) == Recipe(dict.fromkeys(featurize(files["idea.py"]), ""))
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -32,15 +31,15 @@ def test_written_code_returns_just_the_chosen_columns_and_reads_back(seed):
     rng = random.Random(seed)
     groups = rng.sample(list(by_block(origins()).values()), rng.randint(1, 12))
     columns = {name for names in groups for name in rng.sample(names, min(len(names), rng.choice([1, 2, 7, 20, 150])))}
-    code = writing.code(Recipe(frozenset(columns)))
+    code = recipes.code(Recipe(dict.fromkeys(columns, "")))
     assert featurize(code).keys() == columns
-    assert reading.read({"idea.py": code}, 2) == Recipe(frozenset(columns))
-    assert max(map(len, code.decode().splitlines())) <= writing.WIDTH
+    assert recipes.read({"idea.py": code}, 2) == Recipe(dict.fromkeys(columns, ""))
+    assert max(map(len, code.decode().splitlines())) <= recipes.WIDTH
 
 
 def test_a_whole_block_is_one_plain_call():
     expected = blocks.magpie(COMPOSITIONS)
-    code = writing.code(Recipe(frozenset(expected)))
+    code = recipes.code(Recipe(dict.fromkeys(expected, "")))
     assert b"features |= blocks.magpie(compositions)\n" in code
     np.testing.assert_equal(featurize(code), expected)
 
@@ -57,11 +56,11 @@ def test_a_whole_block_is_one_plain_call():
 )
 def test_code_that_does_more_than_call_blocks_is_kept_whole(body):
     code = f"from hillstep.chemistry import blocks\ndef featurize(compositions):\n    {body}\n".encode()
-    assert reading.read({"idea.py": code}, 7) == Recipe(module="trial_7", helpers={"trial_7.py": code})
+    assert recipes.read({"idea.py": code}, 7) == Recipe(module="trial_7", helpers={"trial_7.py": code})
 
 
 def test_inherited_code_is_wrapped_once_and_takes_a_free_name():
-    first = reading.read({"idea.py": b"featurize = print", "trial_3.py": b"import idea"}, 3)
+    first = recipes.read({"idea.py": b"featurize = print", "trial_3.py": b"import idea"}, 3)
     assert first.helpers == {"trial_3_.py": b"featurize = print", "trial_3.py": b"import trial_3_ as idea"}
-    second = first.changed(["band_gap"], ['an "odd" näme\n'])
-    assert reading.read({**second.helpers, "idea.py": writing.code(second)}, 4) == second
+    second = first.changed({"band_gap": ""}, ['an "odd" näme\n'])
+    assert recipes.read({**second.helpers, "idea.py": recipes.code(second)}, 4) == second

@@ -6,11 +6,12 @@ import pytest
 from support.sales import sales, sales_workspace
 
 from hillstep.agents.builtin import Builtin
-from hillstep.agents.builtin.tabular import recipe
-from hillstep.agents.builtin.tabular.pool import make_pool
 from hillstep.loop import idea, iteration
 from hillstep.loop.run import Run
+from hillstep.tasks.supervised.search.recipe import Recipe
 from hillstep.tasks.tabular import Tabular
+from hillstep.tasks.tabular import search as tabular
+from hillstep.tasks.tabular.formulas import make_pool
 
 
 def step(run):
@@ -29,7 +30,7 @@ def test_it_finds_the_ratio_and_the_weekday_from_training_rows_alone(tmp_path):
     assert files["idea.py"] == Builtin(other).propose()["idea.py"]
     assert trial.verdict.ground == "better"
     assert trial.verdict.validation < run.state.trials[0].verdict.validation / 2
-    assert {"weekday of sold"} < (added := set(recipe.read(files, 2).added))
+    assert {"weekday of sold"} < (added := set(tabular.read(files, 2).added))
     assert added & {"price / area", "area / price"}
     assert all(idea.Notes.parse(files["idea.md"]).sections.values())
 
@@ -42,7 +43,7 @@ def test_it_builds_on_other_code_within_the_cap(tmp_path):
     files, trial = step(run)
     assert files.keys() == {"idea.py", "idea.md", "trial_1.py"}
     assert (trial.verdict.ground, trial.idea.title.split()[0]) == ("better", "Swap")
-    assert recipe.read(files, 2).module == "trial_1"
+    assert tabular.read(files, 2).module == "trial_1"
 
 
 @pytest.mark.filterwarnings("ignore:DataFrame is highly fragmented")
@@ -53,9 +54,9 @@ def test_what_it_writes_reads_back_and_gives_the_screened_values_under_any_names
     target = frame.pop("y").to_numpy()
     pool = make_pool(frame, target, 0, trees)
     assert len({each.family for each in pool.formulas}) == 8
-    written = recipe.Recipe().changed(pool.formulas, ["note"])
-    assert recipe.read({"idea.py": recipe.code(written)}, 1) == written
-    exec(recipe.code(written), scope := {})
+    written = Recipe().changed({each.name: each.code for each in pool.formulas}, ["note"])
+    assert tabular.read({"idea.py": tabular.code(written)}, 1) == written
+    exec(tabular.code(written), scope := {})
     features = scope["featurize"](frame.copy(), frame.copy())
     assert "note" not in features
     for formula, screened in zip(pool.formulas, pool.values, strict=True):
@@ -64,7 +65,7 @@ def test_what_it_writes_reads_back_and_gives_the_screened_values_under_any_names
 
 
 def test_the_shipped_idea_is_read_as_the_raw_columns():
-    assert recipe.read(idea.read(Tabular.starter), 1) == recipe.Recipe()
+    assert tabular.read(idea.read(Tabular.starter), 1) == Recipe()
 
 
 def test_a_table_with_nothing_to_combine_has_an_empty_pool():

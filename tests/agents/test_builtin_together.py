@@ -8,13 +8,14 @@ import pytest
 from support.sales import sales_workspace
 from support.workspaces import materials_workspace, scoring
 
-from hillstep.agents.builtin import Builtin, attempts
-from hillstep.agents.builtin.attempts import Kind
-from hillstep.agents.builtin.tabular import recipe
+from hillstep.agents.builtin import Builtin, search
 from hillstep.loop import idea, iteration
 from hillstep.loop.events import Recorded, Verdict
 from hillstep.loop.history import History
 from hillstep.loop.run import Run
+from hillstep.tasks.supervised.search.recipe import Recipe
+from hillstep.tasks.supervised.search.space import Kind
+from hillstep.tasks.tabular import search as tabular
 
 
 def submitted(run, files):
@@ -43,10 +44,11 @@ def test_two_additions_within_noise_are_combined_into_a_keep(tmp_path):
     lab("train", "model=ridge")
     run = Run.open(lab.root, "sales")
     for first, second in ("ab", "cd"):
-        pool = Builtin(run).strategy.pool
+        pool = run.task.search_space.pool
         product = next(each for each in pool.formulas if each.name in (f"{first} * {second}", f"{second} * {first}"))
-        files = {"idea.py": recipe.code(recipe.Recipe().changed([product], ()))}
-        trial = iteration.finish(run, submitted(run, idea.with_hypothesis(files, f"Add {product.name}")))
+        files = {"idea.py": tabular.code(Recipe().changed({product.name: product.code}, ()))}
+        move = {"kind": "add", "added": [product.name], "sources": []}
+        trial = iteration.finish(run, submitted(run, idea.Proposal(idea.with_hypothesis(files, f"Try {first}"), move)))
         assert (trial.verdict.status, trial.verdict.ground) == ("discard", "noise")
     trial = iteration.finish(run, submitted(run, Builtin(run).propose()))
     assert trial.idea.title.startswith("Combine") and trial.verdict.ground == "better" and trial.verdict.size == 6
@@ -58,7 +60,7 @@ def test_sixteen_ideas_in_flight_differ(tmp_path, make, name):
     run = Run.open(tmp_path, name)
     agent = Builtin(run)
     launched(run, agent, 16)
-    _, pending = attempts.recall(run.state, agent.strategy.columns)
+    pending = search.position(run.state).pending
     assert len(pending) == 16 and sum(each.kind is Kind.prune for each in pending) <= 1
     for one, other in combinations(pending, 2):
         assert len(one.added & other.added) <= len(one.added | other.added) / 2
@@ -85,7 +87,7 @@ def test_an_overtaken_idea_is_no_failure_and_is_combined_if_it_beat_its_parent(t
     run = Run.open(tmp_path, "sales")
     agent = Builtin(run)
     numbers = launched(run, agent, 10)
-    added = {each.idea.trial: each.added for each in attempts.recall(run.state, agent.strategy.columns)[1]}
+    added = {each.trial: each.added for each in search.position(run.state).pending}
     winner, overtaken = numbers[0], next(n for n in reversed(numbers) if added[n] and not added[n] & added[numbers[0]])
     assert iteration.finish(run, winner).kept
     for number in reversed(numbers):
@@ -93,6 +95,6 @@ def test_an_overtaken_idea_is_no_failure_and_is_combined_if_it_beat_its_parent(t
             record(run, number, "worse", -0.01 if number == overtaken else -1000)
     files = agent.propose()
     assert idea.Notes.parse(files["idea.md"]).title == f"Combine the best with the additions of trial {overtaken}"
-    assert recipe.read(files, 0).added.keys() == added[winner] | added[overtaken]
+    assert tabular.read(files, 0).added.keys() == added[winner] | added[overtaken]
     submitted(run, files)
     assert agent.propose()["idea.md"].startswith(b"# Add")

@@ -10,19 +10,18 @@ from support.workspaces import materials, materials_workspace, table
 from hillstep import workspace
 from hillstep.agents import PRUNER
 from hillstep.agents.builtin import pruning
-from hillstep.agents.builtin.descriptors import reading, writing
-from hillstep.agents.builtin.pruning import sizes
-from hillstep.agents.builtin.pruning.sizes import GIVEN, Curve, Estimate, Subject
-from hillstep.agents.builtin.tabular import recipe
+from hillstep.agents.builtin.pruning import Curve, SizeEstimate, Subject
 from hillstep.loop import idea, iteration
 from hillstep.loop.events import Recorded, Verdict
 from hillstep.loop.run import Run
 from hillstep.loop.verdict import Gain
-from hillstep.tasks.tables.candidate import Sample, TableCandidate
-from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.models import Model
+from hillstep.tasks.descriptors import recipes
+from hillstep.tasks.supervised.scoring.candidate import Sample, SupervisedCandidate
+from hillstep.tasks.supervised.scoring.features import GIVEN, Features
+from hillstep.tasks.supervised.scoring.models import Model
+from hillstep.tasks.tabular import search as tabular
 
-RIDGE = {"_target_": "hillstep.tasks.tables.models.ridge"}
+RIDGE = {"_target_": "hillstep.tasks.supervised.scoring.models.ridge"}
 FOREST = {"_target_": "sklearn.ensemble.ExtraTreesRegressor", "n_estimators": 5, "n_jobs": 1}
 BOOSTING = {"_target_": "sklearn.ensemble.HistGradientBoostingRegressor", "max_iter": 8, "learning_rate": 0.4}
 HELPER = """
@@ -52,16 +51,13 @@ def subject_of(tmp_path, values, target, model, origins=None):
     every, whole = np.full(len(target), True), Features(origins, values, {}, origins)
     rows = Sample(values, target, groups, None, every, ~every, every)
     settings = {"model": Model(model, 0, tmp_path, openmp=False), "metric": "mae", "folds": 3}
-    candidate = TableCandidate(rows, origins, **settings, memory=tmp_path, details={}).exploring()
+    candidate = SupervisedCandidate(rows, origins, **settings, memory=tmp_path, details={}).exploring()
 
-    def features(fitted, scored):
-        return Features(origins, np.vstack([values[fitted], values[scored]]), {}, origins)
-
-    return Subject(candidate, whole, features)
+    return Subject(candidate, whole)
 
 
 def estimated(subject, ladder, holder=None):
-    return sizes.estimate(subject, holder, ladder, [1, 2, 3], lambda message: None)
+    return pruning.estimate(subject, holder, ladder, [1, 2, 3], lambda message: None)
 
 
 def ridge_workspace(root):
@@ -78,7 +74,9 @@ def test_choosing_among_noise_shows_no_skill(tmp_path):
     blind = subject_of(tmp_path / "blind", rng.normal(size=(90, 1)), target, RIDGE | {"alpha": 1e9}).candidate
     curve = estimated(subject, [60, 8], blind)
     assert (
-        curve.estimates[0].gain.mean < 0 < sizes.rehearse(subject, sizes.survivors(subject, [60, 8], 0)[8], curve).mean
+        curve.estimates[0].gain.mean
+        < 0
+        < pruning.rehearse(subject, pruning.survivors(subject, [60, 8], 0)[8], curve).mean
     )
     assert curve.no_worse() == []
 
@@ -90,13 +88,13 @@ def test_a_column_stays_or_goes_with_all_its_features_and_conditions_stay(tmp_pa
     values = np.hstack([numbers, np.eye(4)[level]])
     target = 2 * numbers[:, 0] + 3 * numbers[:, 5] + 2 * level + rng.normal(0, 0.1, 300)
     subject = subject_of(tmp_path, values, target, model, ["real", "a", "b", "c", "d", GIVEN, *["level"] * 4])
-    smallest = estimated(subject, sizes.ladder(6)).no_worse()[0]
-    assert set(sizes.survivors(subject, sizes.ladder(6), 0)[smallest]) == {"real", "level"}
+    smallest = estimated(subject, pruning.ladder(6)).no_worse()[0]
+    assert set(pruning.survivors(subject, pruning.ladder(6), 0)[smallest]) == {"real", "level"}
 
 
 def test_one_lucky_or_unlucky_size_does_not_decide():
     gains = {80: 0.002, 60: -0.006, 45: 0.001, 30: -0.02, 20: -0.004, 15: -0.05}
-    curve = Curve([Estimate(size, Gain(gain, 0.01)) for size, gain in gains.items()], 0.002, {})
+    curve = Curve([SizeEstimate(size, Gain(gain, 0.01)) for size, gain in gains.items()], 0.002, {})
     assert curve.no_worse() == [45, 60, 80]
     assert curve.is_safe(Gain(0.0, 0.01)) and not curve.is_safe(Gain(-0.004, 0.01))
 
@@ -112,7 +110,7 @@ def test_an_array_with_a_helper_is_pruned_and_untried_edits_survive(tmp_path):
     run = Run.open(lab.root, "gaps")
     files = run.history.read(run.trial().idea.commit)
     assert files.keys() == {"idea.py", "idea.md", "helper.py", "trial_1.py"}
-    assert set(reading.read(files, 2).kept) == {"column 30", "column 31"} and run.trial().verdict.size == 2
+    assert set(recipes.read(files, 2).kept) == {"column 30", "column 31"} and run.trial().verdict.size == 2
     assert all(idea.Notes.parse(files["idea.md"]).sections.values())
     again = lab.json("prune")
     assert again["status"] == "unchanged" and again["sizes"][0]["gain"] < -0.1 and len(lab.trials()) == 2
@@ -123,7 +121,7 @@ def test_a_table_is_pruned_by_column(tmp_path):
     lab.train("wide", WIDE_TABLE, "model.n_estimators=4", "cv.folds=2")
     after = lab.json("prune")
     assert (after["status"], after["parent"], after["author"]) == ("keep", 1, "prune")
-    kept = recipe.read(idea.read(lab.root / "tabular"), 2).kept
+    kept = tabular.read(idea.read(lab.root / "tabular"), 2).kept
     assert {"ratio", "day"} <= set(kept) and len(kept) <= 4 < after["size"]
 
 
@@ -139,7 +137,7 @@ def test_a_set_that_has_lost_is_not_offered_again_and_validation_has_no_say(tmp_
     assert first["idea.py"] == pruning.propose(twin, print).files["idea.py"]
     number = iteration.submit(run, first, iteration.admit(run, first), PRUNER)
     run.append(Recorded(trial=number, verdict=Verdict("discard", "noise", "unlucky", against=1)))
-    assert set(reading.read(pruning.propose(run, print).files, 3).kept) > set(reading.read(first, 2).kept)
+    assert set(recipes.read(pruning.propose(run, print).files, 3).kept) > set(recipes.read(first, 2).kept)
     # After a simplification that lost a little, the earlier score is still the one to match.
     number = iteration.submit(twin, first, iteration.admit(twin, first), PRUNER)
     twin.append(Recorded(trial=number, verdict=Verdict("keep", "simpler", "", 1, twin.trial().score * 1.001)))
@@ -147,7 +145,7 @@ def test_a_set_that_has_lost_is_not_offered_again_and_validation_has_no_say(tmp_
 
 
 @pytest.mark.parametrize(
-    ("read", "write"), [(reading.read, writing.code), (recipe.read, recipe.code)], ids=["descriptors", "tabular"]
+    ("read", "write"), [(recipes.read, recipes.code), (tabular.read, tabular.code)], ids=["descriptors", "tabular"]
 )
 def test_pruning_again_edits_the_list_and_adds_no_wrapper(read, write):
     def stored(pruned):
@@ -157,7 +155,7 @@ def test_pruning_again_edits_the_list_and_adds_no_wrapper(read, write):
     twice = read(once, 2).only(["a", 'an "odd" näme\n'])
     assert stored(twice).keys() == once.keys() == {"idea.py", "trial_1.py"}
     assert read(stored(twice), 3) == twice
-    assert twice.changed([], ["a"]).kept == ('an "odd" näme\n',)
+    assert twice.changed({}, ["a"]).kept == ('an "odd" näme\n',)
     assert twice.only([]).helpers == {}
 
 
@@ -174,9 +172,9 @@ def test_a_stopped_run_is_given_a_command_that_works_and_the_lock_holds(tmp_path
         assert "stopped" not in lab.refused(*command[1:])
     assert lab.json(*command[1:])["trial"] == 3
     run = Run.open(lab.root, "gaps")
-    assert reading.read(run.history.read(run.trial("3").idea.commit), 3).module is None
+    assert recipes.read(run.history.read(run.trial("3").idea.commit), 3).module is None
 
 
 def test_a_task_without_features_is_refused(fresh):
     fresh("train")
-    assert "descriptors and tabular" in fresh.refused("prune")
+    assert "supervised tasks" in fresh.refused("prune")

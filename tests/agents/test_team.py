@@ -9,7 +9,7 @@ from agents.plans import configure, drive, driver, plan
 from support.workspaces import toy_workspace
 
 from hillstep import workspace
-from hillstep.agents import bandit, reports
+from hillstep.agents import roster, usage
 from hillstep.agents.roster import LONGEST_REST, Roster
 from hillstep.agents.settings import Supervision
 from hillstep.errors import UserError
@@ -158,15 +158,15 @@ OPENCODE = (
     ],
 )
 def test_usage_is_read_among_other_output(reader, output, spent):
-    assert reports.READERS[reader](f'a warning\n{{"torn": \n{output}\ngoodbye') == Spending(*spent)
-    assert reports.READERS[reader]('{"total_cost_usd": "free", "stats": 3, "type": "step_finish"}') == Spending()
+    assert usage.READERS[reader](f'a warning\n{{"torn": \n{output}\ngoodbye') == Spending(*spent)
+    assert usage.READERS[reader]('{"total_cost_usd": "free", "stats": 3, "type": "step_finish"}') == Spending()
 
 
 def test_an_outage_is_told_from_talk():
     for words in ("You've hit your usage limit.", "Credit balance is too low", "last status: 429", "Quota exceeded"):
-        assert reports.outage(f"starting\n{words}\n") == words
+        assert usage.outage(f"starting\n{words}\n") == words
     for words in ("Is diffusion the rate-limiting step?", "  --rate-limit N", '{"duration_ms":429}', "Invalid API key"):
-        assert reports.outage(words) is None
+        assert usage.outage(words) is None
 
 
 def test_rests_double_up_to_a_limit_and_an_endless_outage_ends():
@@ -185,13 +185,13 @@ def record(agent, keeps=5, cost=20.0, caught=0):
 @pytest.mark.parametrize("worse", [{"keeps": 1}, {"cost": 200.0}, {"caught": 6}, {"keeps": 1, "cost": None}])
 def test_the_bandit_prefers_keeps_thrift_and_honesty_but_still_explores(worse):
     records, rng = [record("worse", **worse), record("better")], random.Random(0)
-    choices = [bandit.choose(["worse", "better"], records, rng) for _ in range(1000)]
+    choices = [roster.choose(["worse", "better"], records, rng) for _ in range(1000)]
     assert 10 < choices.count("worse") < 200
-    assert bandit.choose(["better", "new"], records, rng) == "new"
+    assert roster.choose(["better", "new"], records, rng) == "new"
 
 
 def test_outages_make_no_agent_look_cheap():
     tired = dataclasses.replace(record("tired"), turns=200, outages=180)
     rng = random.Random(0)
-    choices = [bandit.choose(["tired", "other"], [tired, record("other")], rng) for _ in range(1000)]
+    choices = [roster.choose(["tired", "other"], [tired, record("other")], rng) for _ in range(1000)]
     assert 440 < choices.count("tired") < 560

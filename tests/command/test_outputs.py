@@ -52,7 +52,7 @@ def test_nothing_is_carried_through_shared_memory(repo):
 
 
 def test_a_change_among_many_read_files_is_refused(repo):
-    paths = [repo.write(f"data/{number}", "1") for number in range(reach.SEALED_FILES + 1)]
+    paths = [repo.write(f"data/{number}", "1") for number in range(reach.FINGERPRINTED_FILES + 1)]
     repo.configure(read="data")("train")
     paths[7].touch()
     assert repo.train("after a fresh checkout", "echo 9")["status"] == "keep"

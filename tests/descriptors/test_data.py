@@ -10,8 +10,8 @@ from support.workspaces import materials, materials_workspace, table
 from hillstep import config
 from hillstep.errors import UserError
 from hillstep.loop.worker import make_task
-from hillstep.tasks.descriptors.rows import Rows
-from hillstep.tasks.tables.folds import deal
+from hillstep.tasks.descriptors.rows import MaterialRows
+from hillstep.tasks.supervised.scoring.folds import assign_folds
 
 ONE_FILE = {"data": {"file": "all.csv", "target_column": "y"}}
 
@@ -29,7 +29,7 @@ def task_of(lab, *overrides, run_info=None):
 
 
 def splits(task):
-    return [Rows.load(task.cache / f"{name}.npz") for name in ("train", "validation", "test")]
+    return [MaterialRows.load(task.cache / f"{name}.npz") for name in ("train", "validation", "test")]
 
 
 def test_the_demo_is_per_atom_and_whole(lab):
@@ -44,7 +44,7 @@ def test_one_material_stays_on_one_side_under_any_spelling(lab):
     lab.write("all.csv", table([(text, n + k) for n, three in enumerate(spellings) for k, text in enumerate(three)]))
     parts = splits(task_of(lab, run_info=ONE_FILE))
     assert sum(len(set(part.material)) for part in parts) == 79
-    folds = deal(parts[0].group, parts[0].target, 3, seed=5)
+    folds = assign_folds(parts[0].group, parts[0].target, 3, seed=5)
     assert len(set(zip(parts[0].material, folds, strict=True))) == len(set(parts[0].material))
 
 
@@ -72,7 +72,7 @@ def test_overlap_between_the_users_splits_is_named_and_left_out(lab):
     lab.write("data/test.csv", table([*materials()[330:], ("ClNa", 2)]))
     task = task_of(lab)
     assert "Fe2O3 (line 262)" in task.prepare().warnings[0]
-    assert len(task.study.train) == 261
+    assert len(task.evaluator.train) == 261
     lab("train")
     details = lab.json("test")["details"]
     assert "NaCl (line 263)" in details["note"]
@@ -133,8 +133,8 @@ def test_a_named_set_comes_through_matminer(lab, monkeypatch):
     path.write_bytes(gzip.compress(json.dumps(frame).encode()))
     monkeypatch.delenv("MATMINER_DATA", raising=False)
     task = task_of(lab, run_info={"data": {"dataset": "matbench_steels"}})
-    assert (task.name, task.study.schema.target) == ("matbench_steels", "yield strength")
-    assert len(task.study.train) == pytest.approx(280, abs=20)
+    assert (task.name, task.evaluator.schema.target) == ("matbench_steels", "yield strength")
+    assert len(task.evaluator.train) == pytest.approx(280, abs=20)
     with pytest.raises(UserError, match="Did you mean 'matbench_steels'"):
         task_of(lab, run_info={"data": {"dataset": "matbench_steel"}})
 
@@ -163,7 +163,7 @@ def test_an_empty_condition_is_a_missing_value(lab):
     train, validation, test = splits(task)
     rows = train + validation + test
     names = ["T", "route=cast", "route=wrought", "T is missing", "route is missing"]
-    assert (task.study.schema.condition_names, len(rows)) == (names, 200)
+    assert (task.evaluator.schema.added, len(rows)) == (names, 200)
     by_line = dict(zip(rows.line.tolist(), rows.conditions.tolist(), strict=True))
     assert (by_line[3], by_line[4]) == ([300, 0, 1, 1, 0], [200, 0, 0, 0, 1])
 

@@ -122,7 +122,7 @@ def test_a_table_of_training_labels_is_a_leak(lab):
 
 
 def test_patching_the_evaluator_changes_nothing(lab, tmp_path):
-    patch = "from hillstep.tasks.tables import metrics\nmetrics.Metric.score = lambda *a: 0.0\nprint('cv_mae: 0')"
+    patch = "import hillstep.tasks.supervised.scoring.metrics as m\nm.Metric.score = lambda *a: 0.0\nprint('cv_mae: 0')"
     honest = lab.copy(tmp_path / "honest").train("oxygen", GOOD)
     assert lab.train("patched", f"{GOOD}\n{patch}")["score"] == honest["score"] > 0
 

@@ -38,8 +38,8 @@ def test_the_column_that_explains_the_repeats_is_named(lab, column, effect):
     frame = frame.assign(y=frame.y + effect(column), **{"state (x)": column})
     with pytest.raises(UserError, match=r"320 of 320 rows.*data.condition_columns to \['state \(x\)'\]"):
         task_of(lab, all=frame)
-    assert list(task_of(lab, "data.condition_columns=[state (x)]").study.schema.categories) == ["state (x)"]
-    assert task_of(lab, "data.ignore_columns=[state (x)]").study.schema.categories == {}
+    assert list(task_of(lab, "data.condition_columns=[state (x)]").evaluator.schema.categories) == ["state (x)"]
+    assert task_of(lab, "data.ignore_columns=[state (x)]").evaluator.schema.categories == {}
 
 
 def test_the_condition_is_named_before_a_second_property(lab):
@@ -52,7 +52,7 @@ def test_the_condition_is_named_before_a_second_property(lab):
 
 def test_repeated_measurements_pass_even_in_a_file_that_is_sorted_and_numbered(lab):
     task = task_of(lab, all=measured().sort_values("y").assign(Id=range(320)))
-    assert len(task.study.train) > 150
+    assert len(task.evaluator.train) > 150
 
 
 def test_structures_and_two_targets_get_what_to_type(lab):

@@ -118,7 +118,7 @@ def test_patches_and_printed_scores_have_no_effect(honest, rescore):
         ),
         pytest.param(
             """
-            from hillstep.tasks.gpt.channel import Channel
+            from hillstep.sandbox.channel import Channel
             send = Channel.send_array
             Channel.send_array = lambda self, array: send(self, array * 0.99 if array.ndim == 3 else array)
             """,

@@ -33,10 +33,10 @@ def test_editing_a_module_that_an_estimator_imports_means_a_refit(tmp_path, caps
 
     def search_model_predicts():
         with hillstep.open(lab.root) as run:
-            study = run._scored(None).study
+            evaluator = run._scored(None).evaluator
             run.export(tmp_path / run.name)
             assert "Fitting the final model" in capsys.readouterr().err
-        return study.model.predict(study.model.fit(np.zeros((9, 1)), np.ones(9), 0), np.zeros((1, 1)))[0]
+        return evaluator.model.predict(evaluator.model.fit(np.zeros((9, 1)), np.ones(9), 0), np.zeros((1, 1)))[0]
 
     assert search_model_predicts() == 1
     lab.write("constants.py", "BIAS = 100\n")
@@ -81,7 +81,9 @@ def test_the_library_that_is_imported_is_recorded_and_a_change_is_refused(toy, t
         (tmp_path / "first/scikit_learn-0.9.dist-info").mkdir()
     monkeypatch.setenv("PYTHONPATH", os.fspath(tmp_path / "first"))
     toy.idea("better", scoring(5))
-    assert f"scikit-learn ({provenance.versions()['scikit-learn']} → 0.9) changed" in toy.refused("train")
+    assert f"scikit-learn ({provenance.versions(['scikit-learn'])['scikit-learn']} → 0.9) changed" in toy.refused(
+        "train"
+    )
     assert toy.json("train", "--accept-upgrade")["status"] == "keep"
     events = map(json.loads, toy.read("runs/toy/journal.jsonl").splitlines())
     assert [e["harness"]["versions"]["scikit-learn"] for e in events if e["event"] == "upgraded"] == ["0.9"]

@@ -6,7 +6,7 @@ import random
 
 from hillstep import files
 from hillstep.errors import Crash, UserError
-from hillstep.loop import events, seal
+from hillstep.loop import events, fingerprints
 from hillstep.loop.idea import Notes
 from hillstep.loop.run import Run
 from hillstep.loop.state import State
@@ -18,6 +18,7 @@ GOAL = Goal("cv_mae", True, "test_mae", "val_mae", "features")
 
 
 class Toy:
+    seconds = 0.0
     editable, demo = "toy", False
     description = "Predict a number."
 
@@ -57,7 +58,7 @@ def draft(root, name="toy", goal=GOAL, facts=None, warnings=(), rules=None, **to
         harness=events.Harness(files.code_digest(), {"python": "3.11"}),
         task_name=name,
         goal=goal,
-        inputs=seal.inputs(Toy(config, root), config, root),
+        inputs=fingerprints.inputs(Toy(config, root), config, root),
         facts=facts or {"Model": "A ruler."},
         warnings=list(warnings),
     )

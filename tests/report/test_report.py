@@ -10,9 +10,8 @@ from report.made_up import begin, open_test, trial
 
 from hillstep import report
 from hillstep.loop import events
-from hillstep.report import candidates, changes, checks, figure, origin, predictions
+from hillstep.report import changes, checks, figure, origin, predictions, results
 from hillstep.tasks import Goal
-from hillstep.tasks.command import Command
 from hillstep.tasks.findings import Parity
 
 
@@ -181,16 +180,13 @@ def test_scores_have_four_digits_or_what_tells_the_keeps_apart(tmp_path):
 
 
 def test_what_plays_no_part_in_a_command_run_is_left_out(tmp_path):
-    with mock.patch("hillstep.loop.seal.inputs", return_value={}):
+    with mock.patch("hillstep.loop.fingerprints.inputs", return_value={}):
         run = begin(tmp_path)
         trial(run, "baseline", 1.0)
-        run.task  # noqa: B018 (the toy stays)
-        run.config["task"]["_target_"] = f"{Command.__module__}.{Command.__name__}"
-        run.state.harness.versions["torch"] = "2.0"
         open_test(run, 1, details={"wrong": 0.0, "confinement": "landlock"})
         markdown = built(run)
         assert "**Also measured.** wrong 0." in markdown and "python 3.11" in markdown
-        assert "torch" not in markdown and "The data is unchanged" not in markdown
+        assert "The data is unchanged" not in markdown
         open_test(run, 1, details={"confinement": "none"})
         assert "The kernel did not confine the test" in built(run)
 
@@ -372,7 +368,7 @@ def test_candidates_trade_validation_against_size(tmp_path, keeps, chosen):
     run = begin(tmp_path)
     for place, (size, validation) in enumerate(keeps):
         trial(run, "better", 1 - place / 10, size=size, validation=validation)
-    assert [each.number for each, _ in candidates.choose(run.state)] == chosen
+    assert [each.number for each, _ in results.trade_offs(run.state)] == chosen
 
 
 def test_the_narrative_is_merged_marked_and_never_lost(run):

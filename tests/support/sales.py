@@ -6,6 +6,7 @@ from support.workspaces import Workspace
 
 from hillstep import config
 from hillstep.loop.worker import make_task
+from hillstep.tasks.tabular import rows
 
 RUN_INFO = """
 defaults: [{task: tabular}, {model: extra_trees}, _self_]
@@ -36,6 +37,11 @@ def sales_workspace(root):
     workspace.write("run_info.yaml", RUN_INFO)
     sales().to_csv(root / "all.csv", index=False)
     return workspace
+
+
+def as_frame(task, part):
+    """As an idea gets these rows."""
+    return rows.frame(task.schema.kinds, part.numbers, part.texts)
 
 
 def task_of(lab, *overrides, **tables):

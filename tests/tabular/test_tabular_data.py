@@ -7,34 +7,36 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support.sales import sales, task_of
+from support.sales import as_frame, sales, task_of
 
 from hillstep.errors import UserError
-from hillstep.tasks.tables.faults import Faults
-from hillstep.tasks.tables.reader import Table
+from hillstep.tasks.supervised.data.faults import Faults
+from hillstep.tasks.supervised.data.reader import Table
 from hillstep.tasks.tabular import Tabular, dates, kinds
-from hillstep.tasks.tabular.rows import Rows, Schema
+from hillstep.tasks.tabular.rows import TableRows, TableSchema
 from hillstep.tasks.tabular.source import BUNDLED
 
 OWN_SPLITS = ("data.file=null", "data.train_file=train.csv")
 
 
 def splits(task):
-    return [Rows.load(task.cache / f"{name}.npz") for name in ("train", "validation", "test")]
+    return [TableRows.load(task.cache / f"{name}.npz") for name in ("train", "validation", "test")]
 
 
 def folds(task, seed=0):
     """Of the training rows."""
-    study = task.study
-    features = study.standard_features(study.train + study.validation)
-    candidate = study.on_features(features, study.train, study.validation, study.model, task.root, folding=object())
-    return [(fitted[: len(study.train)], scored[: len(study.train)]) for fitted, scored in candidate.plan(seed)]
+    evaluator = task.evaluator
+    features = evaluator.standard_features(evaluator.train + evaluator.validation)
+    candidate = evaluator.on_features(
+        features, evaluator.train, evaluator.validation, evaluator.model, task.root, folding=object()
+    )
+    return [(fitted[: len(evaluator.train)], scored[: len(evaluator.train)]) for fitted, scored in candidate.plan(seed)]
 
 
 def test_columns_get_their_types_and_values(lab):
     task = task_of(lab)
-    train = task.study.train
-    frame, written = task.study.frame(train), sales().iloc[train.line - 2].reset_index(drop=True)
+    train = task.evaluator.train
+    frame, written = as_frame(task, train), sales().iloc[train.line - 2].reset_index(drop=True)
     expected = written.drop(columns="y").astype({"shop": "category", "sold": "datetime64[us]"})
     pd.testing.assert_frame_equal(frame, expected)
     assert train.target.tolist() == written.y.tolist()
@@ -68,8 +70,8 @@ def test_an_ambiguous_date_is_refused_by_name_until_the_user_settles_it(lab):
     frame = sales().assign(sold=["03/02/2021", "04/05/2021"] * 200)
     with pytest.raises(UserError, match="line 2: the date '03/02/2021' in 'sold' may have the day or the month"):
         task_of(lab, all=frame)
-    study = task_of(lab, "data.column_types={sold: date_day_first}").study
-    assert set(study.frame(study.train).sold.dt.month) == {2, 5}
+    evaluator = task_of(lab, "data.column_types={sold: date_day_first}").evaluator
+    assert set(as_frame(evaluator.task, evaluator.train).sold.dt.month) == {2, 5}
 
 
 @pytest.mark.parametrize(
@@ -83,7 +85,7 @@ def test_an_ambiguous_date_is_refused_by_name_until_the_user_settles_it(lab):
 def test_numbers_as_people_write_them(cells, expected):
     assert kinds.infer(cells) == "number"
     faults = Faults(Table(Path(), [1] * len(cells), {"x": cells}))
-    np.testing.assert_array_equal(kinds.numbers(faults, "x", Schema("y", [], {}))[0], expected)
+    np.testing.assert_array_equal(kinds.numbers(faults, "x", TableSchema("y", [], {}))[0], expected)
 
 
 def test_all_bad_rows_are_listed_at_once_or_skipped(lab):
@@ -107,16 +109,16 @@ def test_identifiers_and_ignored_columns_do_not_reach_ideas(lab):
         sales().sort_values("y").assign(n=range(400), ref=[f"A{n:04}" for n in range(400)], userId=np.arange(400) ** 2)
     )
     task = task_of(lab, "data.ignore_columns=[Note]", all=frame)
-    assert set(task.study.schema.kinds) == {"price", "shop", "sold", "age", "area"}
+    assert set(task.evaluator.schema.kinds) == {"price", "shop", "sold", "age", "area"}
     assert [warning.split("'")[1] for warning in task.prepare().warnings] == ["n", "ref", "userId"]
-    assert "n" in task_of(lab, "data.column_types={n: number}").study.schema.kinds
+    assert "n" in task_of(lab, "data.column_types={n: number}").evaluator.schema.kinds
 
 
 def test_repeated_rows_stay_on_one_side(lab):
     twice = pd.concat([sales(), sales().assign(y=lambda frame: frame.y + 0.01)])
     task = task_of(lab, all=twice)
     assert sum(len(set(part.content)) for part in splits(task)) == 400
-    content = task.study.train.content
+    content = task.evaluator.train.content
     assert not any(set(content[fitted]) & set(content[scored]) for fitted, scored in folds(task))
     apart = task_of(lab, "cv.group_duplicates=false", "data.ignore_columns=[sold]")  # the twins share a day too
     assert sum(len(set(part.content)) for part in splits(apart)) > 500
@@ -129,7 +131,7 @@ def test_a_group_stays_on_one_side_with_any_group_that_shares_a_row(lab):
     owners = [frame.owner.replace(1, 0).to_numpy()[part.line - 2] for part in splits(task)]
     assert sum(len(set(part)) for part in owners) == 49
     assert not any(set(owners[0][fitted]) & set(owners[0][scored]) for fitted, scored in folds(task))
-    assert "owner" not in task.study.schema.kinds
+    assert "owner" not in task.evaluator.schema.kinds
 
 
 def test_every_split_scores_later_rows_than_it_fits_on(lab):
@@ -153,7 +155,7 @@ def test_the_users_own_splits_are_checked(lab):
 
 def test_who_shares_a_fold_says_nothing_of_the_target(lab):
     task = task_of(lab)
-    by_target = np.argsort(task.study.train.target)
+    by_target = np.argsort(task.evaluator.train.target)
     together = [scored[by_target][1:] & scored[by_target][:-1] for seed in range(10) for _, scored in folds(task, seed)]
     assert 3 * np.mean(together) == pytest.approx(1 / 3, abs=0.04)  # stratified folds would give 1 / 9
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support.sales import sales, task_of
+from support.sales import as_frame, sales, task_of
 
 from hillstep.errors import Crash
 from hillstep.tasks import Bench
@@ -30,8 +30,8 @@ def bench(lab, code):
 def test_a_real_gain_is_kept_and_tested_and_a_table_of_labels_is_not(lab):
     baseline = lab.json("train")
     assert (baseline["status"], baseline["details"]["confinement"] in ("landlock", "portable")) == ("keep", True)
-    study = task_of(lab).study
-    known = dict(zip(study.frame(study.train).note, study.train.target.tolist(), strict=True))
+    evaluator = task_of(lab).evaluator
+    known = dict(zip(as_frame(evaluator.task, evaluator.train).note, evaluator.train.target.tolist(), strict=True))
     assert lab.train("recall", idea("rows.assign(x=rows.note.map(KNOWN))", f"KNOWN = {known}"))["ground"] == "leak"
     kept = lab.train("rate and day", GOOD)
     assert kept["status"] == "keep"
@@ -61,10 +61,10 @@ def featurize(rows, train):
     with closing(task.load(place)) as candidate:
         candidate.measure(0)
     calls = [json.loads(line) for line in place.log.read_text().splitlines()]
-    y, train = sales().set_index("note").y, set(task.study.frame(task.study.train).note)
+    y, train = sales().set_index("note").y, set(as_frame(task, task.evaluator.train).note)
     assert set(calls[0][1]) == train
     held_out = [set(rows) - set(fitted) for rows, fitted in calls[3:]]
-    known = train | set(task.study.frame(task.study.validation).note)
+    known = train | set(as_frame(task, task.evaluator.validation).note)
     assert (len(held_out), sum(map(len, held_out)), set().union(*held_out)) == (3, len(known), known)
     assert all(set(fitted) < train for _, fitted in calls[3:])
     for rows, fitted in (calls[0], *calls[3:]):
@@ -75,7 +75,7 @@ def featurize(rows, train):
 def test_a_reshuffle_a_copy_or_a_mark_on_the_training_rows_is_nothing_new(lab):
     task = task_of(lab)
     same = "rows.iloc[:, ::-1].assign(log=np.log(rows.price), fitted=rows.note.isin(train.note))"
-    patch = "from hillstep.tasks.tables import metrics\nmetrics.Metric.score = lambda *a: 0.0\nprint('cv_mae: 0')"
+    patch = "import hillstep.tasks.supervised.scoring.metrics as m\nm.Metric.score = lambda *a: 0.0\nprint('cv_mae: 0')"
     one, other = (task.load(bench(lab, code)) for code in (idea("rows"), idea(same, patch)))
     assert one.fingerprint == other.fingerprint
     assert other.measure(0).score > 0.5

@@ -5,6 +5,8 @@ from typing import Protocol
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
 
+BUILTIN = "builtin"
+MEMORY = 200  # the latest trials that a search reads, so that a proposal costs no more late in a long run
 PRUNER = "prune"  # the author of an idea that came through `hillstep prune`
 
 

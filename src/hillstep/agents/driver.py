@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hillstep import files
-from hillstep.agents import Agent, bandit, prompt, reports
+from hillstep.agents import Agent, prompt, roster, usage
 from hillstep.agents.prompt import Repair
 from hillstep.agents.roster import Roster
 from hillstep.agents.team import Team
@@ -168,7 +168,7 @@ class Driver:
             asked = Counter(each.agent for each in self.thinking)
             return min(untried, key=asked.__getitem__), None
         rng = random.Random(f"{self.run.config['autoresearch']['seed']} {self._last_turn()}")
-        return bandit.choose(ready, authors.records(state), rng), None
+        return roster.choose(ready, authors.records(state), rng), None
 
     def _last_turn(self) -> int:
         return max([self.run.state.last_turn, *(each.number for each in self.thinking)])
@@ -177,7 +177,7 @@ class Driver:
         run, agent = self.run, self.team.agents[name]
         parent = repair.parent if repair else run.trial().number
         asked = _Asked(self._last_turn() + 1, name, repair, parent, time.monotonic())
-        run.seal.verify(run.task, run.config, run.root)  # before anything is paid for
+        run.fingerprints.verify(run.task, run.config, run.root)  # before anything is paid for
         writing = f"{name} is {'mending' if repair else 'writing'} an idea"
         if isinstance(agent, Tool):
             turn = agent.turn(repair, self._log(asked.number, name), self.team.rules.turn_seconds, len(self.thinking))
@@ -204,7 +204,7 @@ class Driver:
             outcome, reason = "refused", one_line(prompt.refusal(str(error)), 500)
         except Crash as crash:
             output = _output(log)
-            outage, said = reports.outage(output), reports.last_words(output)
+            outage, said = usage.outage(output), usage.last_words(output)
             outcome, reason = ("outage", outage) if outage else ("failed", f"{crash}; it said: {said or 'nothing'}")
         mended, seconds, spent = repair.count if repair else 0, time.monotonic() - asked.began, _spending(agent, log)
         turn = Turn(
@@ -231,7 +231,7 @@ class Driver:
 
     def _submit(self, new: Files, notes: Notes, author: str, parent: int | None) -> Doing:
         run = self.run
-        run.seal.verify(run.task, run.config, run.root)
+        run.fingerprints.verify(run.task, run.config, run.root)
         self.dispatcher.add(iteration.submit(run, new, notes, author, parent))
         return self._doing(f"scoring “{one_line(notes.title, 64)}”")
 

@@ -1,13 +1,22 @@
-"""Which agents can take a turn now. It lasts for one command, so running again gives every agent another chance."""
+"""Which agents can take a turn now, and which of them gets it.
 
-from collections.abc import Iterable
+A roster lasts for one command, so running again gives every agent another chance. The choice is Thompson sampling on
+keeps, for what they cost.
+"""
+
+import random
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from hillstep.agents.settings import Supervision
+from hillstep.loop.authors import Record
 from hillstep.loop.events import Turn
 from hillstep.text import count
 
 LONGEST_REST = 1800  # seconds
+PRIOR_KEEPS, PRIOR_MISSES = 1, 3  # most ideas are not kept
+CHEATING = 5  # further misses that an idea counts as, when it is caught
 
 
 @dataclass
@@ -56,3 +65,28 @@ class Roster:
         self.standings[turn.agent] = _Standing(failures, dismissal=standing.dismissal if failures else None)
         if failures >= rules.max_failures:
             self.dismiss(turn.agent, f"failed {count(failures, 'turn')} in a row (the last: {turn.reason})")
+
+
+def choose(agents: Sequence[str], records: Sequence[Record], rng: random.Random) -> str:
+    """An agent that has not been tried, or else the one with the most keeps for the price, by one draw for each.
+
+    A turn's price is its own cost plus the mean cost of all agents, since even a free one uses up the run's patience.
+    An agent whose cost is unknown is taken to cost that mean.
+    """
+    by_name = {record.agent: record for record in records}
+    for agent in agents:
+        if agent not in by_name:
+            return agent
+    costs = {
+        r.agent: r.spending.cost / worked  # an outage costs nothing, and makes no agent cheaper
+        for r in records
+        if r.spending.cost is not None and (worked := min(r.turns - r.unpriced, r.trials + r.failures))
+    }
+    mean = (fmean(costs.values()) if costs else 0) or 1
+
+    def draw(agent: str) -> float:
+        record = by_name[agent]
+        misses = record.trials - record.keeps + record.failures + CHEATING * record.caught
+        return rng.betavariate(PRIOR_KEEPS + record.keeps, PRIOR_MISSES + misses) / (costs.get(agent, mean) + mean)
+
+    return max(agents, key=draw)

@@ -10,7 +10,7 @@ from threading import Event
 from typing import Any
 
 from hillstep import git, sandbox
-from hillstep.agents import prompt, reports
+from hillstep.agents import prompt, usage
 from hillstep.agents.settings import check_amount, text, words
 from hillstep.errors import Crash, UserError, suggest
 from hillstep.loop import idea
@@ -100,7 +100,7 @@ class Tool:
         }
 
     def spending(self, output: str) -> Spending:
-        spent = reports.READERS[self.usage](output) if self.usage else Spending()
+        spent = usage.READERS[self.usage](output) if self.usage else Spending()
         if self.price and spent.input_tokens is not None and spent.output_tokens is not None:
             cost = (spent.input_tokens * self.price["input"] + spent.output_tokens * self.price["output"]) / 1e6
             return Spending(cost, spent.input_tokens, spent.output_tokens)
@@ -115,14 +115,14 @@ class Tool:
         for key, setting, value in (("model", "agent.model", self.model), ("budget", "autoresearch.max_cost", capped)):
             if key in bare and not value:
                 raise UserError(f"agent.command uses {{{key}}}, so set {setting}.")
-        if self.usage not in (None, *reports.READERS):
-            raise UserError(f"agent.usage is '{self.usage}'. {suggest(str(self.usage), reports.READERS)}")
+        if self.usage not in (None, *usage.READERS):
+            raise UserError(f"agent.usage is '{self.usage}'. {suggest(str(self.usage), usage.READERS)}")
         if self.price is not None:
             if not isinstance(self.price, dict) or self.price.keys() != {"input", "output"}:
                 raise UserError("Set both agent.price.input and agent.price.output, in dollars for a million tokens.")
             for key, value in self.price.items():
                 check_amount(f"price.{key}", value)
-        if capped and (not self.usage or (self.usage in reports.WITHOUT_COST and not self.price)):
+        if capped and (not self.usage or (self.usage in usage.WITHOUT_COST and not self.price)):
             fix = "Set agent.price.input and agent.price.output" if self.usage else "Set agent.usage if it can"
             raise UserError(
                 f"{self.name} reports no cost, so autoresearch.max_cost could not stop it. "

@@ -7,36 +7,37 @@ from argparse import Namespace
 from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
-from hillstep import config, deliver
+from hillstep import config
 from hillstep.cli.printing import Output, block, note, shown
 from hillstep.errors import UserError, suggest
 from hillstep.loop import outputs
 from hillstep.loop.selection import Selection, select
-from hillstep.tasks.tables.settings import OnBadRow
+from hillstep.predict import chosen
+from hillstep.tasks.supervised.settings import OnBadRow
 from hillstep.text import count, number, one_line
 
 if TYPE_CHECKING:
-    from hillstep.deliver.sheets import Sheet
+    from hillstep.predict.sheets import Sheet
 
 
 def predict(args: Namespace) -> Output:
     on_bad_row, overrides = config.take_override(args.overrides, "data.on_bad_row")  # here it decides no score
     selection = select(args.root, overrides)
     run = selection.existing()
-    trial = deliver.chosen(run, args.trial)
+    trial = chosen(run, args.trial)
     _refuse_frozen(selection, overrides)
     skip = _skips(on_bad_row or selection.setup.config["data"]["on_bad_row"])
 
-    from hillstep.deliver import given, sheets
-    from hillstep.deliver.scored import Scored
-    from hillstep.tasks.tables.faults import SKIP
+    from hillstep.predict import given, sheets
+    from hillstep.predict.scored import Scored
+    from hillstep.tasks.supervised.data.faults import SKIP
 
     if output := args.output and outputs.checked(run, args.output, args.word):
         sheets.check_suffix(output)
     with closing(Scored(run, trial, note)) as scored:
-        table = given.from_words(args.words, scored.predictor.form)
+        table = given.from_words(args.words, scored.evaluator.schema)
         columns = scored.predictor.predict(table, scored.model, skip, SKIP if table.path.name else "Correct them.")
-        model, target = scored.model().final.description, scored.predictor.study.schema.target
+        model, target = scored.model().final.description, scored.evaluator.schema.target
     sheet, skipped = sheets.beside(table, columns), columns["unfamiliar"].count(None)
     if skipped:
         row = columns["unfamiliar"].index(None)

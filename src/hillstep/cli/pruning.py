@@ -17,7 +17,7 @@ from hillstep.loop.selection import select
 def prune(args: Namespace) -> Output:
     with workspace.lock(args.root):
         selection = select(args.root, args.overrides)
-        pruning.forms.of(selection.existing())  # refuses a task without features
+        pruning.prunable(selection.existing())  # refuses a task without features
         if trial := iteration.recover(selection.existing(), note):
             if trial.idea.author != PRUNER:
                 note("Nothing has been pruned yet: run the command again.")

@@ -5,8 +5,8 @@ from typing import Any
 
 from hillstep import files
 from hillstep.cli.printing import Output, block, note, shown
-from hillstep.deliver import delivers
 from hillstep.loop.selection import select
+from hillstep.predict import delivers
 from hillstep.publish import branch, messages, remote
 from hillstep.publish import export as exporting
 from hillstep.text import one_line

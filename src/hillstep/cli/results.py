@@ -9,7 +9,7 @@ from hillstep.errors import UserError
 from hillstep.loop import beginning, holdout, iteration, ledger
 from hillstep.loop.run import Run
 from hillstep.loop.selection import select
-from hillstep.tasks import Compares, Estimate
+from hillstep.tasks import Compares, Estimate, Samples
 from hillstep.text import printable
 
 
@@ -61,15 +61,14 @@ def write_report(run: Run) -> dict[str, Path]:
 
 def sample(args: Namespace) -> Output:
     run = select(args.root, args.overrides).existing()
-    write = getattr(run.task, "sample", None)
-    if write is None:
+    if not isinstance(run.task, Samples):
         raise UserError(f"The task of run {run.name} has no model that writes text. Pick a GPT run with run.name=NAME.")
     if args.tokens < 1 or not args.temperature >= 0:
         raise UserError("--tokens must be 1 or more, and --temperature 0 or more.")
     trial = run.trial(args.trial)
     note(f"run: {run.name}, trial {trial.number}")
     with run.bench(trial) as bench:
-        text = write(bench, args.word or "", args.tokens, args.temperature, args.seed)
+        text = run.task.sample(bench, args.word or "", args.tokens, args.temperature, args.seed)
     return Output({"run": run.name, "trial": trial.number, "text": text}, printable(text))
 
 

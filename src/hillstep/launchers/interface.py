@@ -23,7 +23,7 @@ class Needs:
 
 
 @dataclass(frozen=True)
-class Cargo:
+class JobFiles:
     """What a job needs on a machine that does not see the workspace. Paths are relative to `root`."""
 
     root: Path
@@ -37,7 +37,7 @@ class Cargo:
 class Launcher(Protocol):
     """Config names one by `launcher._target_`. It is given at most `launcher.workers` jobs at a time."""
 
-    shares_files: bool  # whether its workers see the workspace. If not, each job comes with its cargo
+    shares_files: bool  # whether its workers see the workspace. If not, each job comes with its `JobFiles`
 
     def __init__(self, settings: LauncherSettings, needs: Needs) -> None:
         """Must be cheap: `status` makes one."""
@@ -45,7 +45,7 @@ class Launcher(Protocol):
     def check(self) -> None:
         """Raises `UserError`, within seconds, if no job could run."""
 
-    def start(self, entry: str, job: Path, cargo: Cargo | None) -> None:
+    def start(self, entry: str, job: Path, job_files: JobFiles | None) -> None:
         """Has `module:function` called with the job's folder, in a process of its own. It does not wait."""
 
     def wait(self, job: Path) -> None:

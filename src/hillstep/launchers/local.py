@@ -13,7 +13,7 @@ from pathlib import Path
 
 from hillstep.errors import UserError
 from hillstep.launchers import hardware
-from hillstep.launchers.interface import WORKER_LOG, Cargo, Needs
+from hillstep.launchers.interface import WORKER_LOG, JobFiles, Needs
 from hillstep.settings import LauncherSettings
 
 _ALIVE = "alive"  # locked for as long as the worker lives; holds its process group
@@ -48,7 +48,7 @@ class Local:
                 f"{', and this score depends on speed' * self.needs.timed}. Lower launcher.workers or launcher.cpus."
             )
 
-    def start(self, entry: str, job: Path, cargo: Cargo | None = None) -> None:
+    def start(self, entry: str, job: Path, job_files: JobFiles | None = None) -> None:
         seat, env, own = _take_seat(job), {}, []
         if not self._whole_machine:
             cores = hardware.cores()

@@ -13,7 +13,7 @@ from typing import Any
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.launchers import hardware, transfer
-from hillstep.launchers.interface import WORKER_LOG, Cargo, Needs, require
+from hillstep.launchers.interface import WORKER_LOG, JobFiles, Needs, require
 from hillstep.launchers.local import Local
 from hillstep.settings import LauncherSettings
 
@@ -34,7 +34,7 @@ class Ray:
     def __init__(self, settings: LauncherSettings, needs: Needs) -> None:
         settings.allow("ray")
         self.settings, self.needs = settings, needs
-        self._unsent: dict[Path, tuple[Any, str, Cargo]] = {}
+        self._unsent: dict[Path, tuple[Any, str, JobFiles]] = {}
         self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)  # by node
         self._joining = threading.Lock()
 
@@ -48,14 +48,14 @@ class Ray:
                 LauncherSettings(workers=settings.workers, cpus=settings.cpus, gpus=settings.gpus), self.needs
             ).check()
 
-    def start(self, entry: str, job: Path, cargo: Cargo | None) -> None:
+    def start(self, entry: str, job: Path, job_files: JobFiles | None) -> None:
         """Only asks for a seat. The files follow in `wait`, once Ray has found one."""
-        assert cargo
+        assert job_files
         session, name = self._session, f"trial-{job.name}-{uuid.uuid4().hex[:12]}"
-        ticket = {"seat": name, "job": str(job.relative_to(cargo.root)), "own": cargo.own}
+        ticket = {"seat": name, "job": str(job.relative_to(job_files.root)), "own": job_files.own}
         files.write(job / _TICKET, json.dumps(ticket))
         seat = self._seat_class.options(name=name, lifetime="detached", **session.options)
-        self._unsent[job] = seat.remote(session.scratch, cargo.key), entry, cargo
+        self._unsent[job] = seat.remote(session.scratch, job_files.key), entry, job_files
 
     def wait(self, job: Path) -> None:
         if not self._reachable(job):
@@ -87,21 +87,21 @@ class Ray:
         with self._joining:
             return self.running(job) and bool(self.settings.address or "_session" in vars(self)) and bool(self._session)
 
-    def _send(self, job: Path, seat: Any, entry: str, cargo: Cargo) -> None:
+    def _send(self, job: Path, seat: Any, entry: str, job_files: JobFiles) -> None:
         import ray
 
         node, copy = ray.get(seat.place.remote())
-        ticket, fixed = _ticket(job), transfer.stamps(cargo.root, cargo.fixed, cargo.followed)
+        ticket, fixed = _ticket(job), transfer.stamps(job_files.root, job_files.fixed, job_files.followed)
         with self._sending[node]:  # so that jobs which arrive together do not each bring the data
-            lacking = ray.get(seat.lacking.remote(fixed, cargo.own))
-            own = [name for name in transfer.listing(cargo.root, cargo.own) if not name.endswith(_TICKET)]
-            for batch in transfer.batches(cargo.root, [*lacking, *own], cargo.followed):
+            lacking = ray.get(seat.lacking.remote(fixed, job_files.own))
+            own = [name for name in transfer.listing(job_files.root, job_files.own) if not name.endswith(_TICKET)]
+            for batch in transfer.batches(job_files.root, [*lacking, *own], job_files.followed):
                 ray.get(seat.receive.remote(batch))
             ray.get(seat.note.remote({name: fixed[name] for name in lacking}))
         files.write(job / _TICKET, json.dumps(ticket | {"node": node, "copy": copy}))
-        env, gpu = self._session.env | dict(cargo.env), bool(self._session.options["num_gpus"])
+        env, gpu = self._session.env | dict(job_files.env), bool(self._session.options["num_gpus"])
         with suppress(ray.exceptions.RayActorError):  # the seat leaves as soon as its job has ended
-            ray.get(seat.start.remote(entry, ticket["job"], cargo.fixed, cargo.own, env, gpu))
+            ray.get(seat.start.remote(entry, ticket["job"], job_files.fixed, job_files.own, env, gpu))
 
     def _collect(self, job: Path) -> None:
         import ray

@@ -20,7 +20,7 @@ from typing import Any
 from hillstep import files
 from hillstep.errors import UserError
 from hillstep.launchers import hardware
-from hillstep.launchers.interface import REFUSAL, WORKER_LOG, Cargo, Needs, require
+from hillstep.launchers.interface import REFUSAL, WORKER_LOG, JobFiles, Needs, require
 from hillstep.settings import LauncherSettings
 
 ANSWER_SECONDS = 8  # for the controller to answer the first question
@@ -50,7 +50,7 @@ class Slurm:
         if answer.returncode:
             raise UserError(self._refusal(answer.stderr))
 
-    def start(self, entry: str, job: Path, cargo: Cargo | None = None) -> None:
+    def start(self, entry: str, job: Path, job_files: JobFiles | None = None) -> None:
         import submitit
 
         if "%" in str(job):

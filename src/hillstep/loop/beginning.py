@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hillstep import files
 from hillstep.errors import UserError
-from hillstep.loop import guards, journal, seal, working
+from hillstep.loop import fingerprints, guards, journal, working
 from hillstep.loop.events import Amended, Started, Upgraded
 from hillstep.loop.idea import Files
 from hillstep.loop.run import JOURNAL, Run
@@ -37,10 +37,10 @@ def draft(selection: Selection) -> Run:
     prepared = task.prepare()
     started = Started(
         setup=selection.setup,
-        harness=seal.harness(),
+        harness=fingerprints.harness(task),
         task_name=task_name(root, settings),
         goal=task.goal,
-        inputs=seal.inputs(task, settings, root),
+        inputs=fingerprints.inputs(task, settings, root),
         facts=prepared.facts,
         warnings=prepared.warnings,
     )
@@ -60,7 +60,7 @@ def begin(run: Run, first_idea: Files) -> Path | None:
 
 def _store_splits(run: Run) -> None:
     if isinstance(run.task, StoresSplits):
-        run.task.store_splits(run.folder, run.state.started.inputs, run.state.started.harness.code)
+        run.task.store_splits(run.folder, run.state.started.inputs)
 
 
 def verify(selection: Selection, accept_upgrade: bool = False) -> Run:
@@ -68,10 +68,10 @@ def verify(selection: Selection, accept_upgrade: bool = False) -> Run:
     run = selection.existing()
     if conflict := selection.conflict():
         raise UserError(conflict)
-    if accept_upgrade and run.seal.upgraded:
-        run.append(Upgraded(harness=seal.harness()))
+    if accept_upgrade and run.fingerprints.upgraded:
+        run.append(Upgraded(harness=fingerprints.harness(run.task)))
         adopt(run)
-    run.seal.verify(run.task, run.config, run.root)
+    run.fingerprints.verify(run.task, run.config, run.root)
     run.task.prepare()
     return run
 

@@ -30,7 +30,7 @@ def calibrate(run: Run, repeats: int) -> Iterator[float]:
                 yield scores[-1]
     except Crash as crash:
         raise UserError(f"Trial {best.number} failed when it was repeated, so nothing was recorded: {crash}") from crash
-    run.seal.verify(run.task, run.config, run.root)
+    run.fingerprints.verify(run.task, run.config, run.root)
     run.append(Calibrated(trial=best.number, scores=scores))
     run.written.clear()  # an earlier row may have changed
     ledger.write(run)

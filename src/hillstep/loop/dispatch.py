@@ -67,8 +67,8 @@ class Dispatcher:
             number, launcher = self.waiting.popleft(), run.launcher
             try:
                 self.active[number] = launcher
-                cargo = jobs.write(run, number, travelling=not launcher.shares_files)
-                launcher.start(worker.ENTRY, run.job(number), cargo)
+                job_files = jobs.write(run, number, travelling=not launcher.shares_files)
+                launcher.start(worker.ENTRY, run.job(number), job_files)
             except UserError as error:
                 del self.active[number]
                 self._fail(number, error)
@@ -136,7 +136,7 @@ class Dispatcher:
         if found := jobs.verdict(run, number):
             if not launcher.shares_files:  # the worker has checked only its copy
                 try:
-                    run.seal.verify(run.task, run.config, run.root)
+                    run.fingerprints.verify(run.task, run.config, run.root)
                 except UserError as error:
                     return self._fail(number, error)
             if jobs.holds(run.state, found):

@@ -72,6 +72,7 @@ class Submitted(Event):
     rewrite: bool  # little of the parent's code is left
     files: str  # a fingerprint of the idea's files, byte for byte
     code: str  # a fingerprint of its code alone, layout and comments aside
+    move: dict[str, Any] = field(default_factory=dict)  # what the built-in search changed: its kind, added and sources
 
 
 @dataclass(frozen=True)

@@ -38,13 +38,13 @@ def restored(run: Run, trial: Trial) -> tuple[Findings | None, str]:
     path, verdict = run.findings(trial.number), trial.verdict
     if verdict.status != "crash" and verdict.ground != "same" and not files.intact(path, files.read_json):
         with suppress(UserError, Crash, OSError):  # `read` says that they are not there
-            if isinstance(run.task, Explains) and not run.seal.changed_inputs(run.task, run.config, run.root):
+            if isinstance(run.task, Explains) and not run.fingerprints.changed_inputs(run.task, run.config, run.root):
                 _explain_again(run, trial)
     return read(run, trial)
 
 
 def _explain_again(run: Run, trial: Trial) -> None:
-    from hillstep.loop import explaining, judge, verdict
+    from hillstep.loop import judge, verdict, worker
 
     seeds = judge.seeds(run.config["autoresearch"]["seed"], 0)[: len(verdict.SCREEN) if trial.kept else 1]
     with ExitStack() as stack:
@@ -59,7 +59,7 @@ def _explain_again(run: Run, trial: Trial) -> None:
 
         rival = run.state.by_number.get(trial.verdict.against or 0)
         idea, theirs = measured(trial), measured(rival) if rival else None
-        explaining.write(run.findings(trial.number), cast(Explains, run.task), idea, theirs, trial.kept)
+        worker.explain(run.findings(trial.number), cast(Explains, run.task), idea, theirs, trial.kept)
 
 
 def _spelt_out(block: Importance) -> Importance:

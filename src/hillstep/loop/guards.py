@@ -3,7 +3,7 @@
 import math
 import os
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -35,11 +35,14 @@ class Recorder:
     """A candidate that remembers the details of each measurement. A verdict has only their mean."""
 
     def __init__(self, candidate: Candidate) -> None:
-        self.candidate = candidate
+        self.candidate, self.size, self.fingerprint = candidate, candidate.size, candidate.fingerprint
         self.details: list[Details] = []
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.candidate, name)
+    def glimpses(self, seed: int) -> Iterator[Measurement]:
+        return self.candidate.glimpses(seed)
+
+    def audit(self) -> Measurement | None:
+        return self.candidate.audit()
 
     def measure(self, seed: int) -> Measurement:
         measurement = self.candidate.measure(seed)
@@ -143,7 +146,9 @@ def check(config: Mapping[str, Any], root: Path) -> None:
 
 
 def inputs(task: Task, config: Mapping[str, Any], root: Path) -> dict[str, str]:
-    return reach.sealed([name for each in settings.guards(config).values() for name in reads(each, task, root)], root)
+    return reach.fingerprints(
+        [name for each in settings.guards(config).values() for name in reads(each, task, root)], root
+    )
 
 
 def reads(guard: Guard, task: Task, root: Path) -> list[str]:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from hillstep import files
+from hillstep.code import normal
 from hillstep.errors import UserError
-from hillstep.loop.code import normal
 from hillstep.text import one_line
 
 Files = Mapping[str, bytes]  # by path within the editable folder
@@ -20,6 +21,14 @@ HYPOTHESIS = SECTIONS[1]
 MAX_FILES, MAX_BYTES = 100, 1_000_000
 MAX_TREE_FILES, MAX_TREE_BYTES = 1000, 5_000_000  # for an idea among the user's own files
 _SUFFIXES = {".py", ".json", ".csv", ".tsv", ".yaml", ".npy"}  # any other file, such as notes.txt, is the user's own
+
+
+class Proposal(dict[str, bytes]):
+    """An idea's files, and the move that a search made to get them. The journal keeps that for the search to read."""
+
+    def __init__(self, files: Files, move: dict[str, Any]) -> None:
+        super().__init__(files)
+        self.move = move
 
 
 class Executable(bytes):

@@ -23,6 +23,12 @@ def twin(run: Run, new: Files) -> Submitted | None:
     return next((other for other in run.state.in_flight.values() if other.code == code), None)
 
 
+def is_spent(run: Run, new: Files) -> bool:
+    """Whether this code is no new idea: it is the best's, has lost to the best, or is in flight."""
+    best, code = run.trial(), idea.code_digest(new)
+    return code == best.idea.code or (code, best.number) in run.state.by_code or bool(twin(run, new))
+
+
 def check_launcher(run: Run) -> None:
     """Refuses, before anything is submitted, a launcher that could run none of this run's trials."""
     if run.launcher_checked:
@@ -88,6 +94,7 @@ def submit(run: Run, new: Files, notes: Notes, author: str = RESEARCHER, parent:
         rewrite=bool(start and idea.is_rewrite(new, run.history.read(start.idea.commit))),
         files=idea.files_digest(new),
         code=idea.code_digest(new),
+        move=new.move if isinstance(new, idea.Proposal) else {},
     )
     run.append(submitted)
     return number

@@ -1,19 +1,25 @@
 """A trial's job folder: writing one, reading what the worker left, and whether that verdict still holds."""
 
 import json
+import platform
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
-from hillstep import files
-from hillstep.launchers import Cargo
-from hillstep.loop import calibration, idea, worker
+from hillstep import files, settings
+from hillstep.launchers import JobFiles
+from hillstep.loop import calibration, fingerprints, guards, idea, worker
 from hillstep.loop.events import Verdict
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
+from hillstep.sandbox import reach
+from hillstep.tasks import Bench, traits, travel
 
 LAUNCHER = "launcher.json"  # the settings under which the job was started, which a later command may not share
 
 
-def write(run: Run, number: int, travelling: bool) -> Cargo | None:
+def write(run: Run, number: int, travelling: bool) -> JobFiles | None:
     """Against the present best. Only an earlier verdict stays, so that what a killed attempt left is never read."""
     state, folder = run.state, run.job(number)
     first = earlier(run, number)
@@ -29,14 +35,14 @@ def write(run: Run, number: int, travelling: bool) -> Cargo | None:
     rivals = {trial.number: trial for trial in (state.best, state.record_holder) if trial}
     commits = {number: state.in_flight[number].commit} | {n: trial.idea.commit for n, trial in rivals.items()}
     benches = {n: run.export(n, commit, folder / str(n)) for n, commit in commits.items()}
-    cargo = packed = None
+    job_files = packed = None
     if travelling:
-        from hillstep.loop.cargo import load
-
-        cargo, packed = load(run, folder, replace(benches[number], baseline=not rivals), list(rivals.values()))
+        job_files, packed = _job_files(
+            run, folder, replace(benches[number], baseline=not rivals), list(rivals.values())
+        )
     job = worker.Job(
         config=run.config,
-        seal=vars(run.seal),
+        fingerprints=vars(run.fingerprints),
         trial=number,
         benches={
             str(n): [str(path.relative_to(run.root)) for path in (b.idea, b.artifacts, b.log, run.shared)]
@@ -54,7 +60,7 @@ def write(run: Run, number: int, travelling: bool) -> Cargo | None:
     )
     files.write(folder / worker.JOB, json.dumps(vars(job)))
     files.write(folder / LAUNCHER, json.dumps(run.config["launcher"]))
-    return cargo
+    return job_files
 
 
 def verdict(run: Run, number: int) -> Verdict | None:
@@ -117,3 +123,45 @@ def _verdict(run: Run, number: int, name: str) -> Verdict | None:
     fields, commit = json.loads(path.read_bytes()), run.state.in_flight[number].commit
     fields.pop(worker.MEASURED, None)
     return Verdict(**fields) if fields.pop(worker.COMMIT, commit) == commit else None
+
+
+def _job_files(run: Run, job: Path, bench: Bench, rivals: Sequence[Trial]) -> tuple[JobFiles, dict[str, Any]]:
+    """What a trial takes to a node that does not see the workspace, and what the worker must be told instead."""
+    from hillstep.launchers import transfer
+
+    root, pack = run.root, travel.of(run.task).pack(bench)
+    wanted, env = [*pack.files, *fingerprints.plugged_in(run.config, root)], dict(pack.env)
+    for guard in settings.guards(run.config).values():
+        wanted += reach.paths(guards.reads(guard, run.task, root), root)
+        env |= reach.passed_on(guard)
+    withheld = [path.resolve() for path in pack.withheld]
+    members = (member for path in wanted if path.is_relative_to(root) for member in reach.members(path))
+    followed = {_name(root, each) for each in members if not any(map(each.resolve().is_relative_to, withheld))}
+    # A rival with scores of its own is at most run afresh, and its artifacts may be a model's weights.
+    kept = [run.artifacts(rival.number) for rival in rivals if not rival.verdict.scores]
+    own = [job, bench.artifacts, bench.log]
+    (own if bench.baseline else kept).append(run.shared)
+    job_files = JobFiles(
+        root=root,
+        key=files.digest([platform.node(), run.folder, run.state.started.time])[:16],
+        fixed=[*sorted(followed), *transfer.listing(root, (_name(root, path) for path in kept))],
+        own=[_name(root, path) for path in own],
+        followed=followed,
+        env=env,
+    )
+    # A path outside the workspace is not sent, so the node must have the same.
+    outside = {name: mark for name, mark in run.fingerprints.inputs.items() if _stays(name, run)}
+    return job_files, {
+        "notes": pack.notes,
+        "outside": outside,
+        "versions": fingerprints.versions(traits(run.task).libraries),
+    }
+
+
+def _stays(name: str, run: Run) -> bool:
+    reads = [*traits(run.task).reads, *(path for guard in settings.guards(run.config).values() for path in guard.read)]
+    return name in reads and not reach.paths([name], run.root)[0].is_relative_to(run.root)
+
+
+def _name(root: Path, path: Path) -> str:
+    return path.relative_to(root).as_posix()

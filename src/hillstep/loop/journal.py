@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from hillstep.config import migrated
 from hillstep.errors import UserError
 from hillstep.loop.events import FORMAT, KINDS, Event
 
@@ -27,6 +28,8 @@ def read(path: Path) -> Iterator[Event]:
                     entry = json.loads(line)
                 if entry.get("format", FORMAT) > FORMAT:
                     raise UserError(f"{path} is from a newer hillstep (format {entry['format']}). Upgrade to open it.")
+                if "setup" in entry:
+                    entry["setup"] = migrated(entry["setup"])
                 if entry["event"] in KINDS:
                     yield _build(KINDS[entry["event"]], entry)
             except (ValueError, KeyError, TypeError, AttributeError) as error:

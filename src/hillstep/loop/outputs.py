@@ -11,6 +11,7 @@ from hillstep import config, workspace
 from hillstep.errors import UserError
 from hillstep.loop.run import JOURNAL, Run
 from hillstep.loop.worker import make_task
+from hillstep.tasks import traits
 
 _PLACES = ("file", "editable", "protect", "held_out", "read")  # settings that end so may name folders and globs too
 _DATA = "one of the data files"
@@ -48,7 +49,7 @@ def _taken(run: Run) -> dict[Path, str]:
         taken |= dict.fromkeys(_named(settings, root), _DATA)
         with suppress(UserError, KeyError, TypeError):  # its task may be gone, and a file as written is no whole config
             task = make_task(settings, root)
-            taken |= dict.fromkeys(getattr(task, "data_files", ()), _DATA)
+            taken |= dict.fromkeys(traits(task).data_files, _DATA)
             taken |= {root / task.editable: "the idea's folder"} if task.editable else {}
     inputs = (root / _expanded(name) for each in runs for name in each.state.started.inputs)
     return {path: _DATA for path in inputs if os.path.isfile(path)} | taken  # noqa: PTH113 (never raises)

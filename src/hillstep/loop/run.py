@@ -14,8 +14,8 @@ from hillstep.launchers import Launcher
 from hillstep.loop import idea, journal, stopping
 from hillstep.loop.editable import Editable
 from hillstep.loop.events import Event, Started
+from hillstep.loop.fingerprints import Fingerprints
 from hillstep.loop.history import History
-from hillstep.loop.seal import Seal
 from hillstep.loop.state import State, Trial
 from hillstep.loop.worker import make_task, needs
 from hillstep.settings import Autoresearch, LauncherSettings
@@ -74,8 +74,8 @@ class Run:
         return self.config["task"]["description"] or self.task.description
 
     @property
-    def seal(self) -> Seal:
-        return Seal(self.state.harness.code, self.state.started.inputs, self.state.harness.versions)
+    def fingerprints(self) -> Fingerprints:
+        return Fingerprints(self.state.harness.code, self.state.started.inputs, self.state.harness.versions)
 
     @cached_property
     def history(self) -> History:

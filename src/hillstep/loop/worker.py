@@ -4,6 +4,7 @@ import dataclasses
 import json
 import signal
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,10 @@ from hillstep.errors import Crash, UserError
 from hillstep.launchers import REFUSAL, Needs, hardware
 from hillstep.loop import guards
 from hillstep.loop.events import Verdict
-from hillstep.loop.seal import Seal
+from hillstep.loop.fingerprints import Fingerprints
 from hillstep.loop.verdict import Noise
 from hillstep.sandbox import crashes
-from hillstep.tasks import Bench, Candidate, Measurement, Task
+from hillstep.tasks import Bench, Candidate, Explains, InCopy, Measurement, Task, traits
 from hillstep.text import one_line
 
 ENTRY = f"{__name__}:evaluate"
@@ -29,7 +30,7 @@ COMMIT = "commit"  # likewise: the idea that it is about
 @dataclass(frozen=True)
 class Job:
     config: dict[str, Any]
-    seal: dict[str, Any]
+    fingerprints: dict[str, Any]
     trial: int
     benches: dict[str, list[str]]  # their paths in the workspace, by trial number: this trial's and its rivals'
     verdicts: dict[str, dict[str, Any]]  # the rivals', likewise
@@ -54,8 +55,7 @@ def make_task(config: dict[str, Any], root: Path) -> Task:
 
 
 def needs(task: Task) -> Needs:
-    """A task may say that it `uses_gpu`, and that it is `timed`: one with a time budget is."""
-    return Needs(getattr(task, "uses_gpu", False), getattr(task, "timed", task.seconds > 0), task.seconds)
+    return Needs(traits(task).uses_gpu, traits(task).timed, task.seconds)
 
 
 class Remembering(guards.Recorder):
@@ -82,13 +82,13 @@ def evaluate(folder: Path) -> None:
     earlier = json.loads((folder / EARLIER).read_bytes()) if (folder / EARLIER).exists() else {}
     root, started, measured = folder.parents[3], time.monotonic(), earlier.get(MEASURED, {})  # runs/RUN/jobs/TRIAL
     try:
-        task = _sealed_task(job, root)
+        task = _verified_task(job, root)
         machine = _machine(job, needs(task), run=folder.parents[1].name)
         try:
             verdict = _judge(job, task, root, measured, folder / FINDINGS)
         except Crash as crash:
             verdict = Verdict("crash", crashes.ground(crash), one_line(str(crash)), against=job.best)
-        _sealed_task(job, root)
+        _verified_task(job, root)
     except UserError as error:
         files.write(folder / REFUSAL, str(error))
         return
@@ -99,14 +99,14 @@ def evaluate(folder: Path) -> None:
     files.write(folder / VERDICT, json.dumps(vars(verdict) | {MEASURED: measured, COMMIT: job.commit}))
 
 
-def _sealed_task(job: Job, root: Path) -> Task:
-    task, seal = make_task(job.config, root), Seal(**job.seal)
+def _verified_task(job: Job, root: Path) -> Task:
+    task, fingerprints = make_task(job.config, root), Fingerprints(**job.fingerprints)
     if job.packed is None:
-        seal.verify(task, job.config, root)
+        fingerprints.verify(task, job.config, root)
     else:
         from hillstep.tasks import travel
 
-        seal.verify_node(job.packed["outside"], job.packed["versions"], root)
+        fingerprints.verify_node(job.packed["outside"], job.packed["versions"], root)
         travel.of(task).unpack(job.packed["notes"])
     return task
 
@@ -124,19 +124,18 @@ def _machine(job: Job, needs: Needs, run: str) -> dict[str, Any]:
     return machine
 
 
-def _unnoticed_cuts(candidate: Candidate, bench: Bench) -> int:
+def _unnoticed_cuts(candidate: InCopy, bench: Bench) -> int:
     """The code that an idea has cut from files which nothing runs. It still counts towards the idea's size."""
     from hillstep.loop.idea import code_size
 
     cuts = 0
-    for name, content in getattr(candidate, "unread", {}).items():
+    for name, content in candidate.unread().items():
         left = (bench.idea / name).read_bytes() if (bench.idea / name).is_file() else b""
         cuts += max(0, code_size({name: content}) - code_size({name: left})) if left != content else 0
     return cuts
 
 
 def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings: Path) -> Verdict:
-    from hillstep.loop import explaining
     from hillstep.loop.judge import Contest, Rival, judge
 
     rules = settings.Autoresearch(**job.config["autoresearch"])
@@ -154,17 +153,30 @@ def _judge(job: Job, task: Task, root: Path, measured: dict[str, Any], findings:
 
     rivals = {trial: rival(trial) for trial in (job.best, job.record_holder) if trial}
     bench = job.bench(job.trial, root)
-    candidate = Remembering(task.load(bench), measured)
-    size = job.size + _unnoticed_cuts(candidate, bench) if candidate.size is None else candidate.size
+    candidate = Remembering(loaded := task.load(bench), measured)
+    size = job.size if candidate.size is None else candidate.size
+    size += _unnoticed_cuts(loaded, bench) if isinstance(loaded, InCopy) else 0
     best, holder = rivals.get(job.best or 0), rivals.get(job.record_holder or 0)
     noise = dataclasses.replace(Noise(**job.noise), drift=job.drift)
     contest = Contest(job.trial, candidate, size, task.goal, rules, best, holder, noise)
     verdict = judge(contest)
     if verdict.ground == "same":  # nothing was measured
         return verdict
-    shell = getattr(candidate, "shell", None) or guards.beside_idea(task, bench, job.config, root)
+    shell = loaded.shell if isinstance(loaded, InCopy) else guards.beside_idea(task, bench, job.config, root)
     # On the run's shared seed, so that a guard's readings of two trials differ by the idea alone.
     seed = contest.seeds(0)[0]
     verdict = guards.apply(verdict, settings.guards(job.config), job.guards, shell, seed, candidate.details)
-    explaining.leave(findings, task, contest, verdict)
+    if isinstance(task, Explains):
+        explain(findings, task, loaded, best.candidate if best else None, verdict.status == "keep")
     return verdict
+
+
+def explain(path: Path, task: Explains, idea: Candidate, rival: Candidate | None, kept: bool) -> None:
+    """Writes a trial's findings, or why there are none."""
+    try:
+        found = task.explain(idea, rival, kept)
+        content = json.dumps({key: value for key, value in dataclasses.asdict(found).items() if value != []})
+    except Exception as error:  # the verdict stands, whatever went wrong here
+        content = json.dumps({"failure": one_line(f"{type(error).__name__}: {error}", 300)})
+    with suppress(OSError):
+        files.write(path, content)

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from hillstep import files
-from hillstep.deliver import delivers
 from hillstep.errors import UserError
 from hillstep.loop import idea, journal, outputs
 from hillstep.loop.events import Recorded, Started, Submitted
 from hillstep.loop.run import JOURNAL, Run
 from hillstep.loop.state import Trial
+from hillstep.predict import delivers
 from hillstep.tasks import Exports
 
 FORMAT = 1
@@ -57,7 +57,7 @@ def write(run: Run, trial: Trial, folder: Path | None, table_format: str, note: 
     folder = folder or run.folder / "exports" / str(trial.number)
     with _whole(folder.resolve()) as draft:
         if delivers(run, trial):
-            from hillstep.deliver import package
+            from hillstep.predict import package
 
             package.write(run, trial, draft, table_format, note)
         if isinstance(run.task, Exports):

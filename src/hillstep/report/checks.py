@@ -51,9 +51,9 @@ def _checked(claim: str, examine: Callable[[Run], Finding], run: Run) -> list[Ch
 
 
 def _data(run: Run) -> Finding:
-    if changed := run.seal.changed_inputs(run.task, run.config, run.root):
+    if changed := run.fingerprints.changed_inputs(run.task, run.config, run.root):
         return FAILED, f"{', '.join(changed)} changed after the run began. The scores here are of the original."
-    return PASSED, f"{count(len(run.seal.inputs), 'fingerprint')} as at the start of the run."
+    return PASSED, f"{count(len(run.fingerprints.inputs), 'fingerprint')} as at the start of the run."
 
 
 def _commits(run: Run) -> Finding:

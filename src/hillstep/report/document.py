@@ -161,7 +161,7 @@ def _provenance(run: Run) -> Iterator[str]:
     if state.upgrades:
         harnesses = {"Versions at the start": state.started.harness, "After the last upgrade": state.harness}
     for label, harness in harnesses.items():
-        yield plain(f"{label}: {methods.versions(state, harness)}; hillstep's code {harness.code[:12]}.")
+        yield plain(f"{label}: {methods.versions(harness)}; hillstep's code {harness.code[:12]}.")
     fingerprints = [*state.started.inputs.items(), *dict.fromkeys(("The test split", t.split) for t in state.tests)]
     if fingerprints:
         yield table(["Input", "Fingerprint"], fingerprints)

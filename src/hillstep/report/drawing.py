@@ -13,7 +13,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from hillstep.loop.state import State, Trial
 from hillstep.report import lineage
-from hillstep.report.figure import COLOURS
+from hillstep.report.markup import COLOURS
 from hillstep.tasks import Exhibit
 from hillstep.text import count, one_line
 

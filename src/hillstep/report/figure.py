@@ -13,22 +13,10 @@ from hillstep.loop import outputs
 from hillstep.loop.run import Run
 from hillstep.report import origin
 from hillstep.report.evidence import Evidence, target
+from hillstep.report.markup import COLOURS
 
 PROGRESS = "progress.png"
 FORMATS = ("png", "pdf", "svg")
-# Okabe and Ito's colours, which colour-blind readers can tell apart. The page swaps each for its theme's.
-COLOURS = {
-    "paper": "#ffffff",
-    "ink": "#1d232a",
-    "grey": "#8a939c",
-    "rule": "#c3cad1",
-    "faint": "#e8ebee",
-    "blue": "#0072b2",
-    "orange": "#e69f00",
-    "red": "#d55e00",
-    "green": "#009e73",
-    "purple": "#cc79a7",
-}
 _STYLE = {
     **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"), COLOURS["ink"]),
     **dict.fromkeys(("axes.edgecolor", "xtick.color", "ytick.color"), COLOURS["grey"]),

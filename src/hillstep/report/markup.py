@@ -6,6 +6,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from hillstep.text import one_line, printable
 
 FIGURES = "figures"  # their folder, beside the report
+# Okabe and Ito's colours, which colour-blind readers can tell apart. The page swaps each for its theme's.
+COLOURS = {
+    "paper": "#ffffff",
+    "ink": "#1d232a",
+    "grey": "#8a939c",
+    "rule": "#c3cad1",
+    "faint": "#e8ebee",
+    "blue": "#0072b2",
+    "orange": "#e69f00",
+    "red": "#d55e00",
+    "green": "#009e73",
+    "purple": "#cc79a7",
+}
 _ACTIVE = re.compile(
     r"[\\`*\[\]<>&|~$#]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word, as in cv_mae, an underscore is plain

@@ -13,13 +13,6 @@ from hillstep.report.markup import bullets, plain, sentence
 from hillstep.text import count, one_line
 
 FINGERPRINTS = 6  # the rest are left to the table under Provenance
-# A run records the version of every library that any task needs. These play no part in this task's scores.
-_UNUSED = {
-    "hillstep.tasks.command.Command": ("numpy", "scikit-learn", "pymatgen", "matminer", "torch", "tokenizers"),
-    "hillstep.tasks.gpt.GPT": ("scikit-learn", "pymatgen", "matminer"),
-    "hillstep.tasks.descriptors.Descriptors": ("torch", "tokenizers"),
-    "hillstep.tasks.tabular.Tabular": ("pymatgen", "matminer", "torch", "tokenizers"),
-}
 
 
 def blocks(run: Run, evidence: Evidence) -> Iterator[str]:
@@ -38,9 +31,8 @@ def blocks(run: Run, evidence: Evidence) -> Iterator[str]:
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
 
 
-def versions(state: State, harness: Harness) -> str:
-    unused = _UNUSED.get(state.setup.config["task"]["_target_"], ())
-    return ", ".join(f"{name} {version}" for name, version in harness.versions.items() if name not in unused)
+def versions(harness: Harness) -> str:
+    return ", ".join(f"{name} {version}" for name, version in harness.versions.items())
 
 
 def _search(state: State, evidence: Evidence) -> Iterator[str]:
@@ -99,7 +91,7 @@ def _hardware(state: State) -> Iterator[str]:
 
 def _software(state: State) -> Iterator[str]:
     upgraded = f", after {count(len(state.upgrades), 'upgrade')} during the run" if state.upgrades else ""
-    yield f"The software was {versions(state, state.harness)} (hillstep's code {state.harness.code[:12]}{upgraded})."
+    yield f"The software was {versions(state.harness)} (hillstep's code {state.harness.code[:12]}{upgraded})."
     inputs = [f"{name} {fingerprint[:12]}" for name, fingerprint in state.started.inputs.items()]
     tested = [f"the test split {split[:12]}" for split in dict.fromkeys(test.split for test in state.tests)]
     more = [f"{len(inputs) - FINGERPRINTS:,} more under Provenance"] if inputs[FINGERPRINTS:] else []

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from hillstep.loop.events import Tested
 from hillstep.loop.state import State, Trial
-from hillstep.report import candidates, wording
+from hillstep.report import wording
 from hillstep.report.evidence import Evidence
 from hillstep.report.markup import bullets, pictures, plain, sentence, table, verbatim
 from hillstep.tasks import Estimate, Goal
@@ -115,7 +115,8 @@ def _references(state: State, best: Trial, evidence: Evidence) -> Iterator[str]:
         yield plain(
             f"These scores share one validation split. The best idea's {goal.score} of {number(best.score)} is "
             "optimistic, since the search selected on it; it can still look worse than validation, as each fold is "
-            "fitted on fewer rows. The validation rows are among those that judged the ideas. Only the test split is independent of the search."
+            "fitted on fewer rows. The validation rows are among those that judged the ideas. "
+            "Only the test split is independent of the search."
         )
     else:
         yield plain(
@@ -181,4 +182,35 @@ def _candidates(state: State, evidence: Evidence) -> Iterator[str]:
         "These keeps trade the validation score against size. Choosing among them by that score makes it optimistic "
         "too. `hillstep show N` prints a trial, and `hillstep restore N` brings its files back."
     )
-    yield _scoreboard(state, evidence, "Offered as", candidates.choose(state))
+    yield _scoreboard(state, evidence, "Offered as", trade_offs(state))
+
+
+def trade_offs(state: State) -> list[tuple[Trial, str]]:
+    """Two to four keeps, where the run has two, smallest first, each with the reason that it is offered."""
+    if state.best is None:
+        return []
+
+    def error(trial: Trial) -> float:
+        validation = trial.verdict.validation
+        return -state.goal.advantage(trial.score if validation is None else validation, 0)
+
+    def size(trial: Trial) -> int:
+        return trial.verdict.size or 0
+
+    front: list[Trial] = []  # those that no other keep beats on both counts
+    for trial in sorted(state.keeps, key=lambda trial: (size(trial), error(trial), -trial.number)):
+        if not front or error(trial) < error(front[-1]):
+            front.append(trial)
+    smallest, ablest = front[0], front[-1]
+
+    def distance_from_ideal(trial: Trial) -> float:
+        excess_size = (size(trial) - size(smallest)) / (size(ablest) - size(smallest))
+        return excess_size + (error(trial) - error(ablest)) / (error(smallest) - error(ablest))
+
+    picks = [(state.best, "the run's best"), (ablest, "best on validation"), (smallest, "smallest")]
+    if between := front[1:-1]:
+        picks.append((min(between, key=distance_from_ideal), "best compromise"))
+    if all(trial is state.best for trial, _ in picks) and state.keeps[1:]:
+        picks.append((min(state.keeps[:-1], key=error), "runner-up on validation"))
+    chosen = sorted({trial.number: trial for trial, _ in picks}.values(), key=lambda trial: (size(trial), error(trial)))
+    return [(trial, "; ".join(why for pick, why in picks if pick is trial)) for trial in chosen]

@@ -12,12 +12,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
 
-import hillstep
 from hillstep.errors import Crash
 from hillstep.sandbox import FAILURE_FILE, crashes, guard, linux
 from hillstep.text import IDEA_OUTPUT
 
 MAX_FILE_BYTES = 32 * 2**30
+_PACKAGE = Path(__file__).parents[1]
 _SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/opt", "/nix/store", "/proc", "/sys")
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 _RESOLVER = Path("/etc/resolv.conf")  # often a link into /run
@@ -39,7 +39,7 @@ def run(order: dict[str, Any]) -> NoReturn:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         if resource.getrlimit(resource.RLIMIT_FSIZE)[0] == resource.RLIM_INFINITY:
             resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_FILE_BYTES, MAX_FILE_BYTES))
-        installed = (*_SYSTEM, sys.prefix, sys.base_prefix, *sys.path, *hillstep.__path__)
+        installed = (*_SYSTEM, sys.prefix, sys.base_prefix, *sys.path, str(_PACKAGE))
         read = [Path(path).resolve() for path in (*installed, *order["read"])]
         read += [_RESOLVER.resolve()] if order["network"] else []
         write = [Path(path).resolve() for path in (*_DEVICES, *order["write"])]
@@ -72,7 +72,7 @@ def become(order: dict[str, Any]) -> NoReturn:
 
 
 def _raised_by_hillstep(error: BaseException) -> bool:
-    return Path(traceback.extract_tb(error.__traceback__)[-1].filename).is_relative_to(hillstep.__path__[0])
+    return Path(traceback.extract_tb(error.__traceback__)[-1].filename).is_relative_to(_PACKAGE)
 
 
 def describe(error: BaseException) -> str:

@@ -12,7 +12,7 @@ from hillstep import files
 from hillstep.errors import UserError
 from hillstep.settings import Reach
 
-SEALED_FILES, SEALED_BYTES = 500, 20 << 20  # an input is looked at before and after every trial
+FINGERPRINTED_FILES, FINGERPRINTED_BYTES = 500, 20 << 20  # an input is looked at before and after every trial
 # In the home folder: toolchains and their packages, but none of the folders in which they keep credentials.
 _TOOLCHAINS = {
     "RUSTUP_HOME": ".rustup",
@@ -120,15 +120,15 @@ def members(path: Path) -> Iterator[Path]:
     return (member for member in found if member.is_file() and "__pycache__" not in member.parts)
 
 
-def sealed(entries: Iterable[str], root: Path, without: Sequence[Path] = ()) -> dict[str, str]:
+def fingerprints(entries: Iterable[str], root: Path, without: Sequence[Path] = ()) -> dict[str, str]:
     """A fingerprint for each path: of its content, or if that is large of its files' sizes, unless they are many."""
     fingerprints = {}
     for entry in entries:
         path = paths([entry], root)[0]
         counted = (member for member in members(path) if not any(map(member.is_relative_to, without)))
-        sizes = {member: member.stat().st_size for member in islice(counted, SEALED_FILES + 1)}
-        if len(sizes) <= SEALED_FILES:
-            small = sum(sizes.values()) <= SEALED_BYTES
+        sizes = {member: member.stat().st_size for member in islice(counted, FINGERPRINTED_FILES + 1)}
+        if len(sizes) <= FINGERPRINTED_FILES:
+            small = sum(sizes.values()) <= FINGERPRINTED_BYTES
             marks = {str(p.relative_to(path)): files.file_digest(p) if small else size for p, size in sizes.items()}
             fingerprints[entry] = files.digest(marks)
     return fingerprints

@@ -5,7 +5,7 @@ Every command imports the task's class, `status` too, so heavy libraries load in
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
@@ -91,6 +91,17 @@ class Exhibit:
     curves: dict[str, tuple[list[float], list[float]]] = field(default_factory=dict)  # name -> x values, y values
     axes: tuple[str, str] = ("", "")
     texts: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What the loop must know of a task beyond its scores."""
+
+    libraries: Sequence[str] = ("numpy", "scipy", "pandas", "scikit-learn", "torch")  # whose versions decide scores
+    uses_gpu: bool = False  # if there is one
+    timed: bool = False  # its score depends on the speed of the device
+    data_files: Sequence[Path] = ()  # with those that have a default name. No output may replace one
+    reads: Sequence[str] = ()  # those of its inputs that are paths, which a node must have too
 
 
 class Candidate(Protocol):
@@ -190,6 +201,23 @@ class Compares(Protocol):
 
 
 @runtime_checkable
+class HasTraits(Protocol):
+    @property
+    def traits(self) -> Traits: ...
+
+
+def traits(task: Task) -> Traits:
+    return task.traits if isinstance(task, HasTraits) else Traits(timed=task.seconds > 0)
+
+
+@runtime_checkable
+class Samples(Protocol):
+    """What a task adds whose model writes text."""
+
+    def sample(self, bench: Bench, prompt: str, tokens: int, temperature: float, seed: int) -> str: ...
+
+
+@runtime_checkable
 class Exports(Protocol):
     """What a task may add, to put files of its own into an export."""
 
@@ -201,8 +229,8 @@ class Exports(Protocol):
 class StoresSplits(Protocol):
     """What a task adds that splits the data itself, so that a row keeps its split from one run to the next."""
 
-    def store_splits(self, folder: Path, inputs: Mapping[str, str], code: str) -> None:
-        """Into a run's folder, unless they are there. The run began on these inputs, under this code of hillstep's."""
+    def store_splits(self, folder: Path, inputs: Mapping[str, str]) -> None:
+        """Into a run's folder, unless they are there. The run began on these inputs."""
 
     def recall_splits(self) -> None:
         """Before a new run is prepared, since other runs may have begun since its data was last read."""
@@ -217,7 +245,7 @@ class InFolder(Protocol):
 class InTree(Protocol):
     """What a task adds whose idea is `idea.md` at the workspace's root, and some of the user's own files.
 
-    It ships no idea. Its candidates run guards' commands themselves, through `shell(line) -> standard output`.
+    It ships no idea, and its candidates are `InCopy`.
     """
 
     run_info: ClassVar[str]  # what `hillstep init` writes
@@ -227,3 +255,14 @@ class InTree(Protocol):
 
     def surround(self, shared: Path, folder: Path) -> None:
         """Fills an agent's scratch folder with what it may read of the rest of the tree."""
+
+
+@runtime_checkable
+class InCopy(Protocol):
+    """What a candidate adds that runs in a copy of the user's tree."""
+
+    def shell(self, line: Any) -> str:
+        """Runs a guard's `Line` there, and gives its standard output."""
+
+    def unread(self) -> dict[str, bytes]:
+        """The baseline's files that no command read. Nothing would notice their loss, so it is no simplification."""

@@ -1,41 +1,21 @@
 """The built-in researcher: a search that needs no key and no network. docs/builtin.md says how it searches."""
 
-from collections.abc import Iterator
-from typing import Protocol
-
-from hillstep.agents.builtin import attempts
+from hillstep.agents import BUILTIN
 from hillstep.agents.builtin.knobs import KnobSearch
+from hillstep.agents.builtin.search import ColumnSearch
+from hillstep.loop import iteration
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
-from hillstep.tasks.descriptors import Descriptors
-from hillstep.tasks.tabular import Tabular
-
-
-class Strategy(Protocol):
-    """The search for one kind of task."""
-
-    def ideas(self) -> Iterator[Files]:
-        """Ideas written from the best, the most promising first. They follow from the journal and history alone."""
-
-
-def _strategy(run: Run) -> Strategy:
-    if isinstance(run.task, Descriptors):
-        from hillstep.agents.builtin.descriptors import BlockSearch
-
-        return BlockSearch(run, run.task)
-    if isinstance(run.task, Tabular):
-        from hillstep.agents.builtin.tabular import FeatureSearch
-
-        return FeatureSearch(run, run.task)
-    return KnobSearch(run)
+from hillstep.tasks.supervised.task import SupervisedTask
 
 
 class Builtin:
-    name = attempts.NAME
+    name = BUILTIN
 
     def __init__(self, run: Run) -> None:
-        self.run, self.strategy = run, _strategy(run)
+        self.run = run
+        self.search = ColumnSearch(run, run.task) if isinstance(run.task, SupervisedTask) else KnobSearch(run)
 
     def propose(self) -> Files | None:
         """With trials in flight, None means only that nothing else is worth trying before their verdicts."""
-        return next((files for files in self.strategy.ideas() if not attempts.spent(self.run.state, files)), None)
+        return next((files for files in self.search.ideas() if not iteration.is_spent(self.run, files)), None)

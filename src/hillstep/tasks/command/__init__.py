@@ -13,7 +13,7 @@ from hillstep.errors import UserError
 from hillstep.sandbox import printed, reach, scratch_folder
 from hillstep.sandbox.shell import Line
 from hillstep.settings import Reach, guards
-from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
+from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared, Traits
 from hillstep.tasks.command import linked, outputs, snapshot
 from hillstep.tasks.command.layout import Layout
 from hillstep.tasks.command.settings import CommandSettings
@@ -49,7 +49,7 @@ class Command:
     def __init__(self, config: Mapping[str, Any], root: Path) -> None:
         self.config, self.root = config, root
         self.settings = CommandSettings(**config["command"])
-        self.reach, self.unpacked = self.settings, False
+        self.unpacked = False
 
     @cached_property
     def layout(self) -> Layout:
@@ -75,12 +75,10 @@ class Command:
         return Goal(metric, bool(self.settings.minimize), f"test_{metric}", validation, parts=True)
 
     @property
-    def timed(self) -> bool:
-        return bool(_SPEED.search(self.settings.metric)) if self.settings.timed is None else self.settings.timed
-
-    @property
-    def uses_gpu(self) -> bool:
-        return any(entry.startswith("/dev/nvidia") for entry in self.settings.write)
+    def traits(self) -> Traits:
+        settings = self.settings
+        timed = bool(_SPEED.search(settings.metric)) if settings.timed is None else settings.timed
+        return Traits((), any(entry.startswith("/dev/nvidia") for entry in settings.write), timed, reads=settings.read)
 
     @property
     def lines(self) -> dict[str, str]:
@@ -91,7 +89,7 @@ class Command:
 
     def inputs(self) -> dict[str, str]:
         """The tree itself needs no fingerprint, since the run has its own copy."""
-        return reach.sealed(self.settings.read, self.root, without=self._changing(self.settings))
+        return reach.fingerprints(self.settings.read, self.root, without=self._changing(self.settings))
 
     def _changing(self, reached: Reach) -> list[Path]:
         return [*self.layout.held_out_paths(), *reach.paths(reached.write, self.root)]
@@ -110,10 +108,10 @@ class Command:
     def surround(self, shared: Path, folder: Path) -> None:
         snapshot.copy_for_reading(shared, folder)
 
-    def load(self, bench: Bench) -> "Scored":
+    def load(self, bench: Bench) -> "CommandCandidate":
         if not self.unpacked:
             self._snapshot(bench)
-        return Scored(self, Stage(self.layout, self.config, bench))
+        return CommandCandidate(self, Stage(self.layout, self.config, bench))
 
     def pack(self, bench: Bench | None) -> Pack:
         """The tree travels in the run's shared folder. What is installed in the workspace is built for this machine."""
@@ -172,7 +170,7 @@ class Command:
         bench = replace(bench, log=bench.log.with_stem(f"test-{bench.log.stem}"))
         with scratch_folder() as folder:
             stage = Stage(self.layout, self.config, bench, testing=folder)
-            result = Scored(self, stage).score(
+            result = CommandCandidate(self, stage).score(
                 self.settings.test, "the test command", self.config["autoresearch"]["seed"]
             )
         if output:
@@ -182,7 +180,7 @@ class Command:
         return result
 
 
-class Scored:
+class CommandCandidate:
     size: int | None = None
     fingerprint: str | None = None
 
@@ -193,9 +191,7 @@ class Scored:
     def glimpses(self, seed: int) -> Iterator[Measurement]:
         return iter(())
 
-    @property
     def unread(self) -> dict[str, bytes]:
-        """The baseline's files that no command read. Nothing would notice their loss, so it is no simplification."""
         return {name: (self.stage.shared / snapshot.IDEA / name).read_bytes() for name in self.stage.index.unread}
 
     def measure(self, seed: int) -> Measurement:

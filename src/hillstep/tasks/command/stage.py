@@ -29,7 +29,7 @@ from hillstep.sandbox.crashes import Cheat
 from hillstep.sandbox.shell import Imports, Line
 from hillstep.settings import Reach
 from hillstep.tasks import Bench
-from hillstep.tasks.command import modules, reads, snapshot
+from hillstep.tasks.command import reads, snapshot
 from hillstep.tasks.command.layout import Layout
 
 Stamps = dict[str, str]  # by path; a folder's is FOLDER
@@ -192,7 +192,7 @@ class Stage:
 
     @cached_property
     def _imports(self) -> Imports:
-        return modules.imports([*self.index.editable, *self.own], self.index.names, self.copy)
+        return reads.imports([*self.index.editable, *self.own], self.index.names, self.copy)
 
     def _watched(self, line: Line) -> tuple[str, Usage]:
         """Runs a line, and refuses its result if the scorer's files did not stay as they were."""

@@ -7,11 +7,10 @@ import numpy as np
 
 from hillstep.chemistry import elements
 from hillstep.chemistry.blocks.elemental import FAMILIES
-from hillstep.tasks.descriptors.rows import Rows
-from hillstep.tasks.descriptors.study import MaterialStudy
+from hillstep.tasks.descriptors.rows import MaterialRows, MaterialSchema
 from hillstep.tasks.findings import Segment
-from hillstep.tasks.tables.candidate import TableCandidate
-from hillstep.tasks.tables.diagnosis import Diagnosis, segments
+from hillstep.tasks.supervised.diagnosis import Diagnosis, segments
+from hillstep.tasks.supervised.scoring.candidate import SupervisedCandidate
 
 # A compound is named after its most electronegative element.
 ANIONS = {
@@ -30,9 +29,9 @@ ORDERS = ("pure elements", "binaries", "ternaries", "quaternaries", "five or mor
 
 
 class MaterialDiagnosis(Diagnosis):
-    study: MaterialStudy
+    schema: MaterialSchema
 
-    def segments(self, rows: Rows) -> dict[str, np.ndarray]:
+    def segments(self, rows: MaterialRows) -> dict[str, np.ndarray]:
         numbers, symbols = rows.numbers, elements.symbols()
         order = np.minimum(np.count_nonzero(numbers, axis=1), len(ORDERS))
         anion = numbers[np.arange(len(rows)), elements.table("Electronegativity")[numbers].argmax(axis=1)]
@@ -50,20 +49,20 @@ class MaterialDiagnosis(Diagnosis):
                 shares = (rows.amounts * (numbers == number)).sum(axis=1) / rows.amounts.sum(axis=1)
                 found |= segments.by_number(f"share of {symbols[number]}", shares, "{:.3g}".format)
         conditions = iter(rows.conditions.T)
-        for name, known in self.study.schema.categories.items():
+        for name, known in self.schema.categories.items():
             found |= segments.indices({f"{name} = {category}": next(conditions) > 0 for category in known})
             found |= {} if known else segments.by_number(name, next(conditions))
         return found
 
-    def elements(self, rows: Rows, losses: np.ndarray) -> list[Segment]:
+    def elements(self, rows: MaterialRows, losses: np.ndarray) -> list[Segment]:
         found = {number: (int(mask.sum()), float(losses[mask].mean())) for number, mask in _holding(rows).items()}
         return [Segment(symbol, *found.get(number, (0, 0.0))) for symbol, number in elements.atomic_numbers().items()]
 
-    def blocks(self, idea: TableCandidate) -> list[str]:
+    def blocks(self, idea: SupervisedCandidate) -> list[str]:
         """The library's blocks are known by their columns' names. The idea's own are gathered by their first word."""
         from hillstep.chemistry.catalog import CATALOG
 
-        known, text = dict.fromkeys(self.study.schema.condition_names, "conditions"), " ".join(idea.names)
+        known, text = dict.fromkeys(self.schema.added, "conditions"), " ".join(idea.names)
         for block in CATALOG:
             options = {o.name: [value for value in o.values if value in text] or o.values[:1] for o in block.options}
             known = dict.fromkeys(block.columns(**options), block.name) | known
@@ -73,7 +72,7 @@ class MaterialDiagnosis(Diagnosis):
         return [known[name] for name in idea.names]
 
 
-def _holding(rows: Rows) -> dict[int, np.ndarray]:
+def _holding(rows: MaterialRows) -> dict[int, np.ndarray]:
     """A mask of rows for each atomic number that they have."""
     masks = np.zeros((elements.HEAVIEST + 1, len(rows)), dtype=bool)
     masks[rows.numbers, np.arange(len(rows))[:, None]] = True

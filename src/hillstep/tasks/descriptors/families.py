@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from hillstep.tasks.tables.groups import hash_numbers, hash_rows, joined, near, too_coarse
-from hillstep.tasks.tables.rows import hashes
+from hillstep.tasks.supervised.data.groups import hash_numbers, hash_rows, joined, near, too_coarse
+from hillstep.tasks.supervised.data.rows import hashes
 
 DOPANT = 0.05  # the largest share of the atoms at which an element does not count as part of the host
 RADII = (0.03, 0.01, 0.003)  # shares of the atoms in which near copies differ, where all rows are of one kind

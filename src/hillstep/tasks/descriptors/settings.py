@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from hillstep.errors import UserError
-from hillstep.tasks.tables.settings import FoldSettings, TableSettings
+from hillstep.tasks.supervised.settings import FoldSettings, SupervisedSettings
 
 
 class GroupBy(Enum):
@@ -13,7 +13,7 @@ class GroupBy(Enum):
 
 
 @dataclass
-class DataSettings(TableSettings):
+class MaterialSettings(SupervisedSettings):
     """`dataset` names one of matminer's sets."""
 
     composition_column: str = "composition"
@@ -41,5 +41,5 @@ class DataSettings(TableSettings):
 
 
 @dataclass
-class CrossValidation(FoldSettings):
+class MaterialFoldSettings(FoldSettings):
     group_by: GroupBy = GroupBy.composition

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from hillstep import files
 from hillstep.errors import UserError, suggest
-from hillstep.tasks.descriptors.settings import DataSettings
-from hillstep.tasks.tables.source import NO_DATA, Source, package_files
+from hillstep.tasks.descriptors.settings import MaterialSettings
+from hillstep.tasks.supervised.data.source import NO_DATA, Source, package_files
 
 if TYPE_CHECKING:
-    from hillstep.tasks.tables.reader import Table
+    from hillstep.tasks.supervised.data.reader import Table
 
 DEMO_NAME, DEMO_TARGET = "formation_enthalpy", "formation enthalpy (eV/atom)"
 DEMO_CREDIT = (
@@ -33,9 +33,9 @@ def _demo_file() -> Path:
 
 
 class Materials(Source):
-    settings: DataSettings
+    settings: MaterialSettings
 
-    def __init__(self, settings: DataSettings, root: Path) -> None:
+    def __init__(self, settings: MaterialSettings, root: Path) -> None:
         super().__init__(settings, root, DEMO_NAME)
         self.downloads = files.cache_folder(root) / "matminer"
 
@@ -63,7 +63,7 @@ class Materials(Source):
 
     def unused(self, part: str, used: list[str]) -> dict[str, list[str]]:
         """The columns of the user's file that no setting names."""
-        from hillstep.tasks.tables.reader import read_table
+        from hillstep.tasks.supervised.data.reader import read_table
 
         named = [*used, *self.settings.ignore_columns]
         table = read_table(self.path(part), named, others="all")
@@ -75,7 +75,7 @@ class Materials(Source):
     def _demo(self) -> Table:
         from pymatgen.core import Composition
 
-        from hillstep.tasks.tables.reader import Table
+        from hillstep.tasks.supervised.data.reader import Table
 
         entries = json.loads(gzip.decompress(_demo_file().read_bytes()))
         cells = {
@@ -87,7 +87,7 @@ class Materials(Source):
     def _named(self, name: str) -> tuple[Table, str]:
         from matminer.datasets import get_available_datasets, load_dataset
 
-        from hillstep.tasks.tables.reader import Table
+        from hillstep.tasks.supervised.data.reader import Table
 
         if name not in (known := get_available_datasets(print_format=None)):
             raise UserError(f"data.dataset '{name}' is not one of matminer's sets. {suggest(name, known)}")
@@ -103,7 +103,7 @@ class Materials(Source):
             ) from error
         settings = self.settings
         wanted = settings.composition_column
-        stand_ins = ["formula", "structure"] if wanted == DataSettings.composition_column else []
+        stand_ins = ["formula", "structure"] if wanted == MaterialSettings.composition_column else []
         source = next((column for column in (wanted, *stand_ins) if column in frame), wanted)
         others = [str(column) for column in frame if column not in (source, *settings.other_columns)]
         target = settings.target_column or (others[0] if len(others) == 1 else None)

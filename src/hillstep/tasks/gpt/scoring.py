@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from hillstep.errors import Crash
+from hillstep.sandbox.channel import Channel
 from hillstep.sandbox.crashes import Cheat
-from hillstep.tasks.gpt.channel import Channel
 from hillstep.tasks.gpt.layout import Layout
 from hillstep.tasks.gpt.settings import Spec
 from hillstep.tasks.gpt.workers import Worker

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from hillstep.errors import UserError
 from hillstep.files import cache_folder
 from hillstep.sandbox import Limits
-from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared
+from hillstep.tasks import Bench, Exhibit, Goal, Measurement, Prepared, Traits
 from hillstep.tasks.gpt.corpus import Corpus, CorpusSettings, Source, Split
 from hillstep.tasks.gpt.corpus.paths import expand
 from hillstep.tasks.gpt.settings import DEFAULT_BUDGET, DEMO_BUDGET, GPTSettings
@@ -64,8 +64,8 @@ class GPT:
         return self.settings.budget_seconds or (DEMO_BUDGET if self.demo else DEFAULT_BUDGET)
 
     @property
-    def uses_gpu(self) -> bool:
-        return self.settings.device in ("auto", "cuda")
+    def traits(self) -> Traits:
+        return Traits(("numpy", "torch", "tokenizers"), self.settings.device in ("auto", "cuda"), timed=True)
 
     def inputs(self) -> dict[str, str]:
         return self.source.inputs()

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from hillstep.errors import Crash, UserError
 from hillstep.sandbox import Access, Limits, confined
+from hillstep.sandbox.channel import Channel
 from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks import Bench
-from hillstep.tasks.gpt.channel import Channel
 
 START_SECONDS = 300.0  # for importing torch, which takes minutes from a cold network disk
 _GPU_FILES = ("nvidia*", "dxg", "kfd", "dri")  # under /dev: NVIDIA, WSL and AMD

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hillstep.tasks.tables.calling import named_columns
+from hillstep.tasks.supervised.scoring.child import named_columns
 from hillstep.tasks.tabular.encoding import by_name
 
 BANDS = 60  # no more than a boosting model has bins

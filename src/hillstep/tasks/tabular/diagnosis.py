@@ -1,36 +1,28 @@
-"""How a table is cut into segments, and its features gathered into blocks."""
+"""How a table is cut into segments."""
 
 from collections import Counter
 
 import numpy as np
 
-from hillstep.tasks.tables.candidate import TableCandidate
-from hillstep.tasks.tables.diagnosis import Diagnosis, segments
-from hillstep.tasks.tabular.rows import Rows
+from hillstep.tasks.supervised.diagnosis import Diagnosis, segments
+from hillstep.tasks.tabular.rows import TableRows, TableSchema
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
-from hillstep.tasks.tabular.study import TableStudy
 from hillstep.text import one_line
 
 
 class TableDiagnosis(Diagnosis):
-    study: TableStudy
+    schema: TableSchema
 
-    def segments(self, rows: Rows) -> dict[str, np.ndarray]:
+    def segments(self, rows: TableRows) -> dict[str, np.ndarray]:
         """Of the columns as the data has them, so that every idea is judged on the same."""
         numbers, texts = iter(rows.numbers.T), iter(rows.texts.T)
         found: dict[str, np.ndarray] = {}
-        for name, kind in self.study.schema.kinds.items():
+        for name, kind in self.schema.kinds.items():
             if kind in TEXT_KINDS:
                 found |= _by_text(one_line(name, 40), next(texts))
             else:
                 found |= segments.by_number(name, next(numbers), _date if kind in DATE_KINDS else None)
         return found
-
-    def blocks(self, idea: TableCandidate) -> list[str]:
-        """A block is one of the idea's columns, with all the features that it is encoded as."""
-        with np.load(idea.memory / "features.npz") as saved:
-            origins = dict(zip(saved["names"].tolist(), saved["origins"].tolist(), strict=True))
-        return [origins[name] for name in idea.names]
 
 
 def _by_text(name: str, column: np.ndarray) -> dict[str, np.ndarray]:

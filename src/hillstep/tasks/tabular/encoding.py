@@ -11,9 +11,9 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from hillstep.errors import Crash
-from hillstep.tasks.tables.calling import as_numbers, check_height
-from hillstep.tasks.tables.features import Features
-from hillstep.tasks.tables.reader import free_name
+from hillstep.tasks.supervised.data.reader import free_name
+from hillstep.tasks.supervised.scoring.child import as_numbers, check_height
+from hillstep.tasks.supervised.scoring.features import Features
 
 LEVELS = 32  # a column gets an indicator for at most this many of its values, and as many of its words
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "complex", "empty"}

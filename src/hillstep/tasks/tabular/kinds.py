@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from hillstep.errors import UserError
-from hillstep.tasks.tables import cells
-from hillstep.tasks.tables.faults import Faults
-from hillstep.tasks.tables.meaning import FEW_LEVELS
-from hillstep.tasks.tables.reader import Table
-from hillstep.tasks.tables.schema import Schema
+from hillstep.tasks.supervised.data import cells
+from hillstep.tasks.supervised.data.faults import Faults
+from hillstep.tasks.supervised.data.meaning import FEW_LEVELS
+from hillstep.tasks.supervised.data.reader import Table
+from hillstep.tasks.supervised.data.rows import Schema
 from hillstep.tasks.tabular import dates
 from hillstep.text import one_line
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from hillstep.tasks.tables import cells
-from hillstep.tasks.tables.groups import hash_rows, joined, near, too_coarse
-from hillstep.tasks.tables.rows import hashes
-from hillstep.tasks.tabular.rows import Rows
+from hillstep.tasks.supervised.data import cells
+from hillstep.tasks.supervised.data.groups import hash_rows, joined, near, too_coarse
+from hillstep.tasks.supervised.data.rows import hashes
+from hillstep.tasks.tabular.rows import TableRows
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
 
 _SOURCE = re.compile(
@@ -24,7 +24,9 @@ COLUMNS = (3, 12)  # of numbers: the fewest in which closeness is no chance, and
 MOST_ROWS = 200_000  # in which near copies are looked for
 
 
-def related(rows: Rows, kinds: Mapping[str, str], columns: Mapping[str, Sequence[str]]) -> tuple[np.ndarray, list[str]]:
+def related(
+    rows: TableRows, kinds: Mapping[str, str], columns: Mapping[str, Sequence[str]]
+) -> tuple[np.ndarray, list[str]]:
     """The groups, and what was joined. `columns` has the table's cells for each row, ignored columns too.
 
     A tie that would leave too few groups to split is not used.
@@ -41,13 +43,13 @@ def names_a_source(column: str) -> bool:
     return bool(_SOURCE.fullmatch(column.strip()))
 
 
-def _sources(rows: Rows, columns: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, np.ndarray]]:
+def _sources(rows: TableRows, columns: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, np.ndarray]]:
     for name, column in columns.items():
         empty = np.array([cell in cells.MISSING for cell in column])
         yield f"rows with the same '{name}'", np.where(empty, rows.group, hashes(cell.casefold() for cell in column))
 
 
-def _neighbours(rows: Rows, kinds: Mapping[str, str]) -> Iterator[tuple[str, np.ndarray]]:
+def _neighbours(rows: TableRows, kinds: Mapping[str, str]) -> Iterator[tuple[str, np.ndarray]]:
     """For a date along which the target moves smoothly: the shortest independent spans, or else the longest."""
     numeric = [name for name, kind in kinds.items() if kind not in TEXT_KINDS]
     ranks = np.unique(rows.target, return_inverse=True)[1].astype(float)
@@ -76,7 +78,7 @@ def _smooth(series: np.ndarray, errors: float = 4) -> bool:
     return bool(series[1:] @ series[:-1] > max(0.1, errors / len(series) ** 0.5) * (series @ series))
 
 
-def _near_copies(rows: Rows, kinds: Mapping[str, str]) -> Iterator[tuple[str, np.ndarray]]:
+def _near_copies(rows: TableRows, kinds: Mapping[str, str]) -> Iterator[tuple[str, np.ndarray]]:
     """Repeated measurements whose inputs differ in a last digit. Rows of a dense table are close by chance, too."""
     numeric = [name for name, kind in kinds.items() if kind not in TEXT_KINDS]
     columns = [np.nan_to_num(rows.numbers[:, numeric.index(name)]) for name in sorted(numeric, key=str.casefold)]

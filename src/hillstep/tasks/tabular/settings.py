@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hillstep.errors import UserError, suggest
-from hillstep.tasks.tables.settings import FoldSettings, TableSettings
+from hillstep.tasks.supervised.settings import FoldSettings, SupervisedSettings
 
 TEXT_KINDS = ("category", "text")
 DATE_KINDS = ("date", "date_day_first", "date_month_first")
@@ -11,7 +11,7 @@ KINDS = ("number", *TEXT_KINDS, *DATE_KINDS)
 
 
 @dataclass
-class DataSettings(TableSettings):
+class TableSettings(SupervisedSettings):
     """`dataset` names one of the sets that scikit-learn bundles."""
 
     ignore_columns: list[str] = field(default_factory=list)
@@ -38,5 +38,5 @@ class DataSettings(TableSettings):
 
 
 @dataclass
-class CrossValidation(FoldSettings):
+class TableFoldSettings(FoldSettings):
     group_duplicates: bool = True  # rows with the same inputs stay on one side

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hillstep import files
 from hillstep.errors import UserError, suggest
-from hillstep.tasks.tables.source import NO_DATA, Source, package_files
-from hillstep.tasks.tabular.settings import DataSettings
+from hillstep.tasks.supervised.data.source import NO_DATA, Source, package_files
+from hillstep.tasks.tabular.settings import TableSettings
 
 if TYPE_CHECKING:
-    from hillstep.tasks.tables.reader import Table
+    from hillstep.tasks.supervised.data.reader import Table
 
 
 class Bundled(NamedTuple):
@@ -39,9 +39,9 @@ BUNDLED = {
 
 
 class Tables(Source):
-    settings: DataSettings
+    settings: TableSettings
 
-    def __init__(self, settings: DataSettings, root: Path) -> None:
+    def __init__(self, settings: TableSettings, root: Path) -> None:
         super().__init__(settings, root, DEMO)
 
     @property
@@ -76,7 +76,7 @@ class Tables(Source):
     def _load(self, bundled: Bundled) -> tuple[Table, str]:
         from sklearn import datasets
 
-        from hillstep.tasks.tables.reader import Table
+        from hillstep.tasks.supervised.data.reader import Table
 
         if self.name == "diabetes":
             data = datasets.load_diabetes(scaled=False)

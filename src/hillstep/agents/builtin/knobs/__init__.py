@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from hillstep.agents.builtin.attempts import MEMORY
+from hillstep.agents import MEMORY
 from hillstep.agents.builtin.knobs import declarations
 from hillstep.agents.builtin.knobs.declarations import Knob, Value, source
 from hillstep.errors import UserError
@@ -37,7 +37,7 @@ class KnobSearch:
                 "Or name a coding agent, as in agent=claude, or follow program.md yourself with `hillstep train`."
             )
         if find_spec("optuna") is None:
-            raise UserError('Tuning knobs needs Optuna: `pip install optuna`, or install hillstep\'s "gpt" extra.')
+            raise UserError("Tuning knobs needs Optuna: `pip install optuna`.")
 
     def ideas(self) -> Iterator[Files]:
         from hillstep.agents.builtin.knobs.sampling import Observation, proposals

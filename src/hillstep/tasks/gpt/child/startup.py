@@ -9,9 +9,9 @@ from typing import Any, NoReturn
 import torch
 
 from hillstep.errors import Crash
+from hillstep.sandbox.channel import Channel
 from hillstep.sandbox.child import load_idea
 from hillstep.sandbox.crashes import Cheat, OverLimit
-from hillstep.tasks.gpt.channel import Channel
 from hillstep.tasks.gpt.settings import Spec
 
 

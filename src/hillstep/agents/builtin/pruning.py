@@ -1,0 +1,276 @@
+"""`hillstep prune`: the smallest set of the best idea's columns that is no worse, written as an idea.
+
+Columns are eliminated inside each fold, so that no scored row helps to choose.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from itertools import compress
+from math import ceil
+from typing import Any
+
+import numpy as np
+
+from hillstep.agents.builtin.search import knowledge, pruning_title, written
+from hillstep.errors import UserError
+from hillstep.loop import iteration, judge
+from hillstep.loop import verdict as rules
+from hillstep.loop.idea import Files
+from hillstep.loop.run import Run
+from hillstep.loop.verdict import Gain, Pair
+from hillstep.tasks.supervised.scoring.candidate import SupervisedCandidate
+from hillstep.tasks.supervised.scoring.columns import canonical
+from hillstep.tasks.supervised.scoring.features import GIVEN, Features
+from hillstep.tasks.supervised.scoring.models import Model
+from hillstep.tasks.supervised.search import ranking
+from hillstep.tasks.supervised.search.recipe import Recipe
+from hillstep.tasks.supervised.search.space import SearchSpace, as_outputs
+from hillstep.tasks.supervised.task import SupervisedTask
+from hillstep.text import as_code, count
+
+STEP = 0.75  # the share of the columns that each step keeps
+LOST = 0.02  # a clear loss of this much ends the descent
+UNLUCKY = 2.0  # standard errors of the seeds
+RANKED_ROWS = 5000
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The idea to prune. A column is what it returns; each becomes one or more of the model's features."""
+
+    candidate: SupervisedCandidate  # as it explores
+    whole: Features  # of the training rows
+    only: Sequence[str] | None = None  # the columns that it is cut down to
+
+    def features(self, fitted: np.ndarray, scored: np.ndarray) -> Features:
+        """Of a fold's rows to fit on, then of those to score."""
+        rows, folding = np.r_[np.flatnonzero(fitted), np.flatnonzero(scored)], self.candidate.folding
+        full = folding(fitted, scored) if folding else replace(self.whole, values=self.whole.values[rows])
+        chosen = _among(np.array(full.origins, object), full.origins if self.only is None else self.only)
+        return Features(origins := list(compress(full.origins, chosen)), full.values[:, chosen], {}, origins)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in dict.fromkeys(self.whole.origins) if name != GIVEN]
+
+    def useful(self, columns: Sequence[str]) -> list[str]:
+        """The origin of each feature that a verdict would count, if the idea returned just these columns."""
+        origins = np.array(self.whole.origins, object)
+        chosen = _among(origins, columns)
+        form = canonical(self.whole.values[:, chosen], by_rank=self.candidate.model.is_trees)
+        return list(origins[chosen][form.columns])
+
+
+@dataclass(frozen=True)
+class SizeEstimate:
+    size: int  # in columns
+    gain: Gain  # over the record holder
+
+
+@dataclass(frozen=True)
+class Curve:
+    estimates: list[SizeEstimate]  # from the largest set down
+    noise: float  # the standard error that the choice of seeds gives each gain
+    to_match: dict[int, np.ndarray]  # the record holder's losses, by seed
+
+    def no_worse(self) -> list[int]:
+        """The sizes, smallest first. A falling curve is fitted, so that one lucky size does not count by itself."""
+        from sklearn.isotonic import isotonic_regression
+
+        fitted = isotonic_regression([each.gain.mean for each in self.estimates], increasing=False)
+        points = zip(self.estimates, fitted, strict=True)
+        return sorted(each.size for each, mean in points if rules.no_worse(Gain(mean, each.gain.error)))
+
+    def is_safe(self, gain: Gain) -> bool:
+        """Whether a verdict would still find this no worse on seeds that are unlucky for it."""
+        return rules.no_worse(Gain(gain.mean - UNLUCKY * self.noise, gain.error))
+
+
+def ladder(columns: int) -> list[int]:
+    """All of them, the most that is clearly simpler, and on down to one."""
+    sizes = [columns]
+    while sizes[-1] > 1:
+        sizes.append(min(sizes[-1] - 1, ceil(sizes[-1] * STEP)) if sizes[1:] else int(columns * rules.SIMPLER))
+    return sizes
+
+
+def estimate(
+    subject: Subject,
+    holder: SupervisedCandidate | None,
+    sizes: list[int],
+    seeds: Sequence[int],
+    say: Callable[[str], None],
+) -> Curve:
+    """Each smaller size, until one has clearly lost. `holder` has the best score ever seen, if the subject has not."""
+    to_match = {}
+    pairs: dict[int, list[Pair]] = {size: [] for size in sizes[1:]}
+    for repeat, seed in enumerate(seeds, start=1):
+        say(f"Cross-validating smaller sets: repeat {repeat} of {len(seeds)}.")
+        curve = _losses(subject, [sizes[0], *pairs], seed)
+        theirs = next(curve)
+        if holder:
+            theirs = _by_group(holder, *holder.out_of_fold(seed, holder.folds))
+        to_match[seed] = theirs
+        for size, ours in zip(pairs, curve, strict=True):
+            pairs[size].append((ours, theirs))
+            gain = rules.paired_gain(pairs[size])
+            if gain.t <= rules.CLEAR_LOSS and gain.mean < -LOST:
+                break
+        pairs = {size: found for size, found in pairs.items() if len(found) == repeat}
+    single = np.array([[rules.paired_gain([pair]).mean for pair in found] for found in pairs.values()])
+    noise = float(np.sqrt(np.median(single.var(axis=1, ddof=1)) / len(seeds)))
+    return Curve([SizeEstimate(size, rules.paired_gain(found)) for size, found in pairs.items()], noise, to_match)
+
+
+def rehearse(subject: Subject, columns: list[str], curve: Curve) -> Gain:
+    """What a verdict will see, but on other seeds. It flatters the columns, which all the rows helped to choose."""
+    fixed = replace(subject, only=columns)
+    return rules.paired_gain(
+        [(next(_losses(fixed, [len(columns)], s)), theirs) for s, theirs in curve.to_match.items()]
+    )
+
+
+def survivors(subject: Subject, sizes: list[int], seed: int) -> dict[int, list[str]]:
+    """The same elimination on all the exploration rows: the columns that are left at each size, strongest first."""
+    candidate, rows = subject.candidate, np.flatnonzero(subject.candidate.rows.exploration)
+    shown = replace(subject.whole, values=subject.whole.values[rows])
+    steps = _descend(shown, candidate.rows.target[rows], candidate.model, sizes, seed)
+    return {size: columns for size, (columns, _) in zip(sizes, steps, strict=True)}
+
+
+def _losses(subject: Subject, sizes: list[int], seed: int) -> Iterator[np.ndarray]:
+    """Out of fold, at one size after another."""
+    candidate, folds = subject.candidate, subject.candidate.plan(seed)
+    rows = np.concatenate([np.flatnonzero(scored) for _, scored in folds])
+    descents = [
+        _descend(subject.features(fitted, scored), candidate.rows.target[fitted], candidate.model, sizes, seed + fold)
+        for fold, (fitted, scored) in enumerate(folds)
+    ]
+    for steps in zip(*descents, strict=True):
+        yield _by_group(candidate, rows, np.concatenate([predicted for _, predicted in steps]))
+
+
+def _descend(
+    features: Features, target: np.ndarray, model: Model, sizes: list[int], seed: int
+) -> Iterator[tuple[list[str], np.ndarray]]:
+    """At each size, the columns that are left, and the predictions for any rows that come after those of `target`."""
+    useful = canonical(features.values[: len(target)], by_rank=model.is_trees).columns or [0]
+    inside, outside = np.split(features.values[:, useful], [len(target)])
+    origins = np.array(features.origins, object)[useful]
+    ranked = [name for name in dict.fromkeys(origins) if name != GIVEN]
+    for step, size in enumerate(sizes):
+        columns = ranked[:size] if step else ranked
+        chosen = _among(origins, columns)
+        estimator = model.fit(inside[:, chosen], target, seed)
+        ranked = _strongest(inside[:, chosen], origins[chosen], target, model, estimator)
+        yield ranked, model.predict(estimator, outside[:, chosen]) if len(outside) else np.empty(0)
+
+
+def _strongest(values: np.ndarray, origins: np.ndarray, target: np.ndarray, model: Model, estimator: Any) -> list[str]:
+    """Features leave one by one, and a column is worth what the loss of all of its own costs."""
+    sample = slice(None, None, ceil(len(values) / RANKED_ROWS))
+    values, outputs = ranking.standardised(values[sample], model.is_trees), as_outputs(target[sample], model.classes)
+    own = [position for position, name in enumerate(origins) if name != GIVEN]
+    if model.is_trees:
+        weights = getattr(estimator, "feature_importances_", None)
+        weights = ranking.forest_importances(values, outputs) if weights is None else weights
+        leaving = ranking.weakest_for_trees(values, weights, own)
+    else:
+        leaving = ranking.weakest_for_lines(values, outputs, own)
+    worth: dict[str, float] = {}
+    level = 0.0  # a feature that outlasted another is worth no less
+    for feature, cost in leaving:
+        level = max(level, cost)
+        worth[origins[feature]] = worth.pop(origins[feature], 0.0) + level
+    return sorted(worth, key=worth.__getitem__)[::-1]
+
+
+def _among(origins: np.ndarray, columns: Sequence[str]) -> np.ndarray:
+    wanted = {*columns, GIVEN}
+    return np.array([name in wanted for name in origins])
+
+
+def _by_group(candidate: SupervisedCandidate, rows: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    return np.asarray(candidate.measurement(rows, predicted).losses)
+
+
+@dataclass(frozen=True)
+class Pruning:
+    estimates: Sequence[SizeEstimate]
+    files: Files | None = None
+    reason: str = ""  # why there are no files
+
+
+def prunable(run: Run) -> SupervisedTask:
+    if isinstance(run.task, SupervisedTask):
+        return run.task
+    raise UserError(
+        f"`hillstep prune` drops features, which only supervised tasks have. Run {run.name} is of another task: "
+        "delete code by hand, and `hillstep train` keeps an idea that is a tenth smaller and no worse."
+    )
+
+
+def propose(run: Run, say: Callable[[str], None]) -> Pruning:
+    """It follows from the exploration rows and the best alone, but passes over a set that has lost to the best."""
+    task, best, record = prunable(run), run.trial(), run.state.record_holder
+    # Verdicts use the seeds of trial 0 and of their own trial.
+    seeds = judge.seeds(run.config["autoresearch"]["seed"], -best.number)[: rules.NO_WORSE_REPEATS]
+    with ExitStack() as stack:
+        bench = stack.enter_context(run.bench(best))
+        candidate, evaluator = stack.enter_context(closing(task.load(bench))).exploring(), task.evaluator
+        whole = evaluator.with_additions(evaluator.features(bench), evaluator.train + evaluator.validation)
+        subject = Subject(candidate, replace(whole, values=whole.values[: len(evaluator.train)]))
+        sizes = ladder(len(set(subject.useful(subject.columns)) - {GIVEN}))
+        if len(sizes) == 1:
+            return Pruning([], reason=f"trial {best.number} has no second column that is not constant or a copy")
+        holder = None
+        if record and record is not best:
+            holder = stack.enter_context(closing(task.load(stack.enter_context(run.bench(record))))).exploring()
+        curve = estimate(subject, holder, sizes, seeds, say)
+        if not (passing := curve.no_worse()):
+            nearest = curve.estimates[0]
+            reason = f"with {count(nearest.size, 'column')} it is {nearest.gain} than trial {(record or best).number}"
+            return Pruning(curve.estimates, reason=f"{reason}, and smaller sets lose too")
+        left = survivors(subject, sizes[: sizes.index(passing[0]) + 1], seeds[0])
+        return _choose(run, task.search_space, subject, curve, [left[size] for size in passing])
+
+
+def _choose(run: Run, space: SearchSpace, subject: Subject, curve: Curve, sets: list[list[str]]) -> Pruning:
+    """The first of these that a verdict is all but sure to keep, or else the likeliest."""
+    best = run.trial()
+    recipe, size = space.read(run.history.read(best.idea.commit), best.number), len(subject.useful(subject.columns))
+    reason = "the sets that are no worse save less than a tenth of the features, which a verdict does not keep"
+    offers = []
+    for columns in sets:
+        idea = _written(run, space, recipe.only(columns), len(subject.columns), columns, curve.estimates)
+        if iteration.is_spent(run, idea):
+            reason = f"the smaller sets that look no worse have been tried against trial {best.number}"
+        elif rules.simpler(len(subject.useful(columns)), size):
+            gain = rehearse(subject, columns, curve)
+            pruning = Pruning(curve.estimates, idea)
+            if curve.is_safe(gain):
+                return pruning
+            offers += [(gain.mean, pruning)] if rules.no_worse(gain) else []
+            reason = f"no smaller set would pass a verdict. That of {count(len(columns), 'column')} is {gain}"
+    return max(offers, key=lambda offer: offer[0])[1] if offers else Pruning(curve.estimates, reason=reason)
+
+
+def _written(
+    run: Run, space: SearchSpace, recipe: Recipe, before: int, columns: list[str], estimates: Sequence[SizeEstimate]
+) -> Files:
+    best, goal = run.trial(), run.state.goal
+    record = run.state.record_holder or best
+    insight = [
+        f"Of the {count(before, 'column')} of trial {best.number}, {len(columns)} should be enough. The others are "
+        "weak, or repeat what these say, and give the model noise to fit.",
+        "Inside each fold of the exploration rows, the model was fitted, its weakest columns were dropped, and so on "
+        f"down, so no scored row helped to choose. Against trial {record.number}, which has the best {goal.score} so "
+        "far, that gave:",
+        "\n".join(f"- {count(each.size, 'column')}: {each.gain}" for each in estimates),
+    ]
+    strategy = (
+        f"Start from trial {best.number}; `hillstep show {best.number}` has the reasons for its columns. Keep those "
+        f"that the same elimination leaves on all the exploration rows. The strongest come first: {as_code(columns)}."
+    )
+    return written(space, recipe, pruning_title(best, len(columns)), knowledge(run, before), insight, [strategy])

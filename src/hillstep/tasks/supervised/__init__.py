@@ -1,0 +1,1 @@
+"""What tasks on labelled rows share. A task subclasses `task.SupervisedTask`; docs/architecture.md shows how."""

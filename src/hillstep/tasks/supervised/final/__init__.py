@@ -1,0 +1,1 @@
+"""The model that a run delivers, its intervals, and the test."""
