@@ -19,8 +19,10 @@ def test_both_ideas_and_both_models_are_scored_on_the_same_rows(tmp_path):
     assert all(row["error"] < row["before"] and row["name"] in lab.read("data/train.csv") for row in hardest)
     assert f"predicted worst: {hardest[0]['name']} (" in lab("show").stdout
     result = lab.json("test", "--output", "out.csv")
-    baseline, search, baseline_final, final = result["estimates"]
-    assert [each["model"] for each in result["estimates"]] == ["baseline", "search", "baseline_final", "final"]
+    baseline, search, baseline_final, final, reference = result["estimates"]
+    assert [each["model"] for each in result["estimates"][2:]] == ["baseline_final", "final", "reference"]
+    assert reference["difference"] == pytest.approx(reference["score"] - final["score"])
+    assert reference["score"] < baseline["score"] / 2  # it has the blocks, whatever the idea
     assert search["low"] < search["score"] == result["score"] < search["high"]
     assert search["difference"] == pytest.approx(search["score"] - baseline["score"])
     assert search["difference_high"] < 0

@@ -128,6 +128,23 @@ def test_the_idea_is_credited_only_with_its_gain_under_the_same_model(tmp_path, 
     assert all(f"baseline of {gain.replace('| ', '(')})" in section(markdown, "Summary") for gain in gains)
 
 
+@pytest.mark.parametrize(
+    ("ends", "words"),
+    [
+        ((0.1, 0.3), "gained 0.2 (0.1 to 0.3), which is a gain"),
+        ((-0.1, 0.3), "which is within noise"),
+        ((-0.3, -0.1), "which is a loss"),
+        ((0, 0), "The idea does not improve it"),
+    ],
+)
+def test_the_summary_holds_the_result_against_no_research(run, ends, words):
+    reference = estimate("reference", 0.9, sum(ends) / 2, against="final")
+    reference["difference_low"], reference["difference_high"] = ends
+    open_test(run, 2, estimates=[estimate("search", 0.75), estimate("final", 0.7), reference])
+    summary = section(built(run), "Summary")
+    assert "With no research, the final model has 0.9" in summary and words in summary
+
+
 def test_the_test_result_gives_each_model_with_its_interval(run):
     """In an older journal, whose final model is held against the baseline's search model."""
     estimates = [estimate("baseline", 1.0), estimate("search", 0.75, -0.25), estimate("final", 0.7, -0.3)]

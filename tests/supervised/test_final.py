@@ -67,6 +67,29 @@ def test_the_search_model_is_delivered_where_nothing_beats_it():
     assert ours == pytest.approx(search)
 
 
+def test_under_mae_a_skewed_target_is_learnt_by_its_logarithm():
+    rng, x = points()
+    y = np.exp(x[:, 0] + x[:, 1] / 2 + rng.normal(0, 0.05, len(x)))
+    final, ours, search = compared(x, y, "mae")
+    assert "logarithm" in next(iter(final.weights))
+    assert METRICS["mae"].score(y[FITTED:], ours) < 0.5 * METRICS["mae"].score(y[FITTED:], search)
+
+
+@pytest.mark.parametrize(("idea", "share"), [("useful", 1), ("useless", 0)])
+def test_an_idea_has_a_say_only_where_it_beats_no_research(idea, share):
+    rng, x = points()
+    y = x[:, 0] + 2 * x[:, 3] + rng.normal(0, 0.1, len(x))
+    inputs = Inputs(x[:, 3:] if idea == "useful" else rng.normal(size=(len(x), 40)), None, x[:, :2])
+    model, groups = Model(TREES | {"n_estimators": 5}, 0, Path()), hashes(range(FITTED))
+    own, reference = (
+        blend.fit(each[:FITTED], y[:FITTED], stratified_folds(groups, y[:FITTED], 3, 0), model, METRICS["rmse"])
+        for each in (inputs, inputs.without_research())
+    )
+    final = blend.beside_reference(own, reference, y[:FITTED], groups, METRICS["rmse"])
+    expected = own.predict(inputs[FITTED:]) if share else reference.predict(inputs[FITTED:].without_research())
+    assert final.share == share and (final.predict(inputs[FITTED:]) == expected).all()
+
+
 def test_out_of_fold_predictions_know_nothing_of_their_own_labels():
     rng, x = points()
     y = rng.normal(size=len(x))

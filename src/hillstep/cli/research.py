@@ -145,7 +145,8 @@ def _conclude(run: Run, args: Namespace, troubles: list[str]) -> Output:
             values[state.goal.validation] = state.best.verdict.validation
         values[state.goal.test] = None if troubles else _test(run, args)
         tested = [each for test in state.tests[-1:] if test.trial == state.best.number for each in test.estimates]
-        values |= {f"final_model_{state.goal.test}": each["score"] for each in tested if each["model"] == "final"}
+        labels = {"final": "final_model", "reference": "no_research"}
+        values |= {f"{labels[e['model']]}_{state.goal.test}": e["score"] for e in tested if e["model"] in labels}
         values |= cost(run)
         if decision.stop and not state.tests:
             values["to_go_on"] = f"`hillstep new --from {run.name}` begins another run from this best"

@@ -40,7 +40,7 @@ def write(run: Run, trial: Trial, folder: Path, table_format: str, note: Callabl
         for name, path in copies.items():
             with files.staged(folder / MODEL / name) as draft:
                 shutil.copyfile(path, draft)
-        model.save(folder / MODEL / PICKLE)
+        fitted.save(model, folder / MODEL / PICKLE)
         about = {"format": FORMAT, "title": trial.idea.title, "config": config, "names": scored.features.names}
         about |= {"files": sorted(run.history.read(trial.idea.commit)), "versions": scored.versions}
         files.write(folder / MODEL / ABOUT, json.dumps(about, indent=2))
@@ -99,7 +99,8 @@ class Package:
             cause = f"it was made with {changed[0]} {then[changed[0]]}, and this is {now[changed[0]]}"
         else:
             try:
-                return fitted.load(self.evaluator, self.folder / MODEL / PICKLE)
+                stored: Fitted = fitted.load(self.evaluator, self.folder / MODEL / PICKLE)
+                return stored
             except UserError as error:
                 cause = str(error)
         self.note(f"Fitting the model again from the export's rows, since {cause}. Predictions may differ a little.")

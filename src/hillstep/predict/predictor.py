@@ -26,7 +26,7 @@ class Predictor:
     """The idea's process stays from one call to the next, until `close`."""
 
     def __init__(self, evaluator: Evaluator, bench: Bench) -> None:
-        self.evaluator, self.schema, self.known = evaluator, evaluator.schema, evaluator.train + evaluator.validation
+        self.evaluator, self.schema, self.known = evaluator, evaluator.schema, evaluator.known
         self.idea = evaluator.featurizer(bench, SPARE)
 
     def close(self) -> None:

@@ -98,7 +98,7 @@ def _tested(state: State, test: Tested, evidence: Evidence) -> str:
     if final := estimates.get("final"):
         text = f"With the search model, {text[0].lower()}{text[1:]}. With the final model it has "
         text += result("final", final.score)
-    return f"{text}."
+    return f"{text}. {results.against_no_research(state, test, evidence)}".rstrip()
 
 
 def _tally(state: State, evidence: Evidence) -> str:

@@ -92,6 +92,8 @@ def _headline(state: State, evidence: Evidence) -> Iterator[tuple[str, str, str]
         if each := tested.get(name):
             interval = f"trial {state.tests[-1].trial}; 95% interval {wording.span(each.low, each.high)}"
             yield f"{goal.test}, {name} model", number(each.score), interval
+    if each := tested.get("reference"):
+        yield f"{goal.test}, no research", number(each.score), "the final model on the standard inputs"
     if state.tests and "search" not in tested:
         yield goal.test + model, number(state.tests[-1].score), f"trial {state.tests[-1].trial}, on the test split"
     if best:

@@ -37,6 +37,20 @@ def gain(goal: Goal, each: Estimate) -> tuple[str, str] | None:
     return wording.figure(goal.advantage(each.difference, 0)), wording.span(*ends)
 
 
+def against_no_research(state: State, test: Tested, evidence: Evidence) -> str:
+    """What the research did for the model that is delivered, in a sentence. Empty if the test does not say."""
+    each = estimates(test).get("reference")
+    if not each or each.difference is None or each.difference_low is None or each.difference_high is None:
+        return ""
+    text = f"With no research, the final model has {evidence.number(each.score)}"
+    low, high = sorted(state.goal.advantage(0, end) for end in (each.difference_low, each.difference_high))
+    if not (low or high):
+        return f"{text}. The idea does not improve it, so that is the model that is delivered."
+    verdict = "is a gain" if low > 0 else "is a loss" if high < 0 else "is within noise"
+    gained = wording.figure(state.goal.advantage(0, each.difference))
+    return f"{text}. The research gained {gained} ({wording.span(low, high)}), which {verdict}."
+
+
 def blocks(state: State, evidence: Evidence, figures: Collection[str]) -> Iterator[str]:
     yield from evidence.narrative.blocks("Results")
     yield "### Progress"
@@ -159,7 +173,7 @@ def _opening(state: State, test: Tested, evidence: Evidence) -> Iterator[str]:
             + "A gain is over the baseline with the same model on the same rows, and above zero is better. " * gained
             + evidence.units
         )
-    points = []
+    points = [("No research", text)] if (text := against_no_research(state, test, evidence)) else []
     if final := details.pop("final_model", None):
         points.append(("Final model", str(final)))
     if isinstance(details.get("interval_coverage"), float):

@@ -57,7 +57,9 @@ class Bench:
 class Estimate:
     """One model's score on the test split. The intervals are 95%, from a bootstrap over its independent units."""
 
-    model: str  # the tested idea's "search" or "final" model; the first idea's are "baseline" and "baseline_final"
+    # The tested idea's "search" or "final" model; the first idea's are "baseline" and "baseline_final".
+    # "reference" is the final model with no research.
+    model: str
     score: float
     low: float
     high: float

@@ -41,18 +41,16 @@ class MaterialFeaturization(Featurization):
         columns = blocks.magpie(compositions) | blocks.element_fractions(compositions)
         return Features(list(columns), np.column_stack(list(columns.values())), {})
 
-    def final_inputs(self, features: np.ndarray, rows: Any, known: int) -> Inputs:
-        """The final model also gets the element fractions: within one alloy family, little else is needed.
+    def final_inputs(self, features: np.ndarray, rows: Any, known: Any) -> Inputs:
+        """The element fractions, which are enough within one alloy family, and what every block returns by default.
 
-        Unless the table is large, a verdict cannot show the small gain that each block brings, and together they add
-        up. So it also gets what every block returns by default.
+        On a large table, where that would be slow, Magpie is the only block.
         """
         from hillstep.chemistry import blocks
 
         fractions = np.zeros((len(rows.numbers), HEAVIEST + 1), np.float32)
         np.put_along_axis(fractions, rows.numbers, rows.amounts / rows.amounts.sum(axis=1, keepdims=True), axis=1)
         plain, compositions = np.hstack([fractions, rows.conditions]), Compositions(rows.numbers, rows.amounts)
-        if known >= LARGE:
-            return Inputs(features, plain)
-        made = (vars(blocks)[name](compositions) for name in blocks.__all__ if name != "element_fractions")
+        names = ["magpie"] if len(known) >= LARGE else [name for name in blocks.__all__ if name != "element_fractions"]
+        made = (vars(blocks)[name](compositions) for name in names)
         return Inputs(features, plain, np.array([column for columns in made for column in columns.values()]).T)

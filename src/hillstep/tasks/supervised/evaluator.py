@@ -41,6 +41,10 @@ class Evaluator:
         self.train, self.validation = task.split("train"), task.split("validation")
 
     @cached_property
+    def known(self) -> Rows:
+        return self.train + self.validation
+
+    @cached_property
     def exploration(self) -> np.ndarray:
         """A mask of the training rows whose labels a researcher is shown."""
         return np.asarray(self.task.prepared(EXPLORATION, np.load))
@@ -145,7 +149,7 @@ class Evaluator:
     def inputs(self, features: Features, rows: Rows) -> Inputs:
         """What the final model takes, from the idea's features for these rows."""
         own = self.with_additions(features, rows).values
-        return self.featurization.final_inputs(own, rows, len(self.train) + len(self.validation))
+        return self.featurization.final_inputs(own, rows, self.known)
 
     def standard_features(self, rows: Rows) -> Features:
         """What the field would use without a search. The training rows come first."""

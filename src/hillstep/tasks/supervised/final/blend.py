@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hillstep.tasks.supervised.data.groups import evidence
 from hillstep.tasks.supervised.final import gaussian_process
-from hillstep.tasks.supervised.final.members import Boosting, Forest, Kernel, SearchModel
+from hillstep.tasks.supervised.final.members import Boosting, Forest, Kernel, Logarithm, SearchModel
 from hillstep.tasks.supervised.scoring import threads
 from hillstep.tasks.supervised.scoring.columns import canonical
 from hillstep.tasks.supervised.scoring.features import Inputs
@@ -72,11 +73,19 @@ class FinalModel:
     parts: dict[str, Member]
     spike: Spike | None
     priors: np.ndarray | None  # where the metric gives each class the same say
+    reference: "FinalModel | None" = None  # the same with no research, where it has a say
+    share: float = 1.0  # of the prediction that comes from the members above, and not from the reference
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """Numbers, or (rows, classes) probabilities. The predicted class is the likeliest."""
         starts = range(0, len(inputs.features), BLOCK)
-        return np.concatenate(threads.each(lambda start: self._predict(inputs[start : start + BLOCK].joined()), starts))
+        return np.concatenate(threads.each(lambda start: self._with_reference(inputs[start : start + BLOCK]), starts))
+
+    def _with_reference(self, inputs: Inputs) -> np.ndarray:
+        if self.reference is None:
+            return self._predict(inputs.joined())
+        standard = self.reference._predict(inputs.without_research().joined())
+        return standard + self.share * (self._predict(inputs.joined()) - standard) if self.share else standard
 
     def _predict(self, table: np.ndarray) -> np.ndarray:
         def ask(part: Member, rows: Any = slice(None)) -> np.ndarray:
@@ -107,12 +116,55 @@ def balanced(predicted: np.ndarray, priors: np.ndarray | None) -> np.ndarray:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def fit(inputs: Inputs, target: np.ndarray, folds: list[Fold], model: Model, metric: Metric) -> FinalModel:
+def beside_reference(
+    own: FinalModel, reference: FinalModel, target: np.ndarray, groups: np.ndarray, metric: Metric
+) -> FinalModel:
+    """The idea's model gets half of the say, and then all of it, only if that gains a standard error out of fold."""
+    truth, unit = target[own.scored], np.unique(groups[own.scored], return_inverse=True)[1]
+
+    def mixed(share: float) -> np.ndarray:
+        return np.asarray(reference.out_of_fold + share * (own.out_of_fold - reference.out_of_fold))
+
+    def gains(share: float, over: float) -> bool:
+        gain = evidence(_losses(truth, mixed(over), metric) - _losses(truth, mixed(share), metric), unit)
+        return bool(gain.mean() > gain.std() / len(gain) ** 0.5)
+
+    share = 0.0
+    for more in (0.5, 1.0):
+        share = more if gains(more, share) else share
+    if share == 1:
+        return own
+    text = f"the model with no research ({reference.description})"
+    if not share:
+        own, text = replace(own, weights={}, parts={}), f"{text}, which the idea does not improve"
+    else:
+        text = f"half the idea's model ({own.description}), and half {text}"
+    return replace(own, description=text, out_of_fold=mixed(share), reference=reference, share=share)
+
+
+def _losses(truth: np.ndarray, predicted: np.ndarray, metric: Metric) -> np.ndarray:
+    """To choose weights by. Ranks and thresholds are too rough for that."""
+    say = class_weights(truth) if metric is METRICS["balanced_accuracy"] else 1
+    return say * (METRICS["log_loss"] if metric.classify else metric).losses(truth, predicted)
+
+
+def fit(
+    inputs: Inputs,
+    target: np.ndarray,
+    folds: list[Fold],
+    model: Model,
+    metric: Metric,
+    search: bool = True,
+    others: bool = True,
+) -> FinalModel:
+    """Of the search model, of the other members, or of all."""
     table, classes, median = inputs.joined(), model.classes, metric is METRICS["mae"]
     spike = None if classes else Spike.find(target, median)
     if spike and any((target[inside] != spike.value).sum() < MIN_OTHERS / 2 for inside, _ in folds):
         spike = None
-    parts = _parts(inputs, model, median, spike)
+    spike = spike if others else None
+    parts = _parts(inputs, target, model, median, spike)
+    parts = {name: part for name, part in parts.items() if (search if name == SEARCH else others)}
     folds = folds[: 1 + int(np.searchsorted(np.cumsum([outside.sum() for _, outside in folds]), ENOUGH_SCORED))]
     scored = np.concatenate([np.flatnonzero(outside) for _, outside in folds])
 
@@ -148,13 +200,22 @@ def fit(inputs: Inputs, target: np.ndarray, folds: list[Fold], model: Model, met
     )
 
 
-def _parts(inputs: Inputs, model: Model, median: bool, spike: Spike | None) -> dict[str, Member]:
+def _parts(inputs: Inputs, target: np.ndarray, model: Model, median: bool, spike: Spike | None) -> dict[str, Member]:
     classes, width = model.classes, inputs.features.shape[1]
     everything = np.array(canonical(inputs.joined(), by_rank=False).columns)
     forest, trees = Forest(classes, median), "extra trees" + "' median" * median
     smooth: dict[str, Any] = {"boosted trees": Boosting(classes)}
     if len(inputs.features) <= gaussian_process.MAX_ROWS:
         smooth["Gaussian process"] = Kernel(classes)
+    if median:
+        smooth["boosted trees' median"] = Boosting(classes, median)
+    if median and not spike and Logarithm.suits(target):
+        smooth = {
+            name if name == "boosted trees" else f"{name} of the logarithm": each
+            if name == "boosted trees"
+            else Logarithm(each)
+            for name, each in smooth.items()
+        }
     own = np.array(canonical(inputs.features, by_rank=model.is_trees).columns)
     parts = {
         SEARCH: Member(own, "whole", SearchModel(model)),
@@ -179,16 +240,18 @@ def _chosen(
     The features were chosen for that model's score on these very rows, which flatters it. So it must win by a
     standard error, and on few rows it gets no share of the blend.
     """
-    loss = (METRICS["log_loss"] if metric.classify else metric).losses  # ranks and thresholds are too rough for this
-    say = 1 if priors is None else class_weights(truth)
+    if [*members] == [SEARCH]:
+        return {SEARCH: 1.0}, priors
 
     def losses(predicted: np.ndarray) -> np.ndarray:
-        return say * loss(truth, balanced(predicted, priors))
+        return _losses(truth, balanced(predicted, priors), metric)
 
     if len(truth) < FEW_ROWS:
         weights = evenly({name: each for name, each in members.items() if name != SEARCH}, losses)
     else:
         weights = greedily(members, losses)
+    if SEARCH not in members:
+        return weights, priors
     gain = metric.losses(truth, members[SEARCH]) - metric.losses(truth, blend(members, weights, priors))
     return ({SEARCH: 1.0}, None) if gain.mean() < -gain.std() / len(gain) ** 0.5 else (weights, priors)
 

@@ -4,15 +4,16 @@ import hashlib
 import os
 import pickle
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from hillstep import files
-from hillstep.errors import UserError
+from hillstep.errors import Crash, UserError
 from hillstep.tasks.supervised.data.groups import units
 from hillstep.tasks.supervised.data.rows import Rows
 from hillstep.tasks.supervised.evaluator import Evaluator
@@ -21,13 +22,15 @@ from hillstep.tasks.supervised.final.blend import FEW_ROWS, FinalModel, Member, 
 from hillstep.tasks.supervised.final.distance import Neighbourhood
 from hillstep.tasks.supervised.final.gaussian_process import GaussianProcess
 from hillstep.tasks.supervised.final.intervals import ConformalPredictor
-from hillstep.tasks.supervised.final.members import Boosting, Forest, Kernel, SearchModel
-from hillstep.tasks.supervised.scoring.features import Features
-from hillstep.tasks.supervised.scoring.folds import forward_folds, stratified_folds
+from hillstep.tasks.supervised.final.members import Boosting, Forest, Kernel, Logarithm, SearchModel
+from hillstep.tasks.supervised.scoring.columns import canonical
+from hillstep.tasks.supervised.scoring.features import Features, Inputs
+from hillstep.tasks.supervised.scoring.folds import Fold, forward_folds, stratified_folds
 from hillstep.tasks.supervised.scoring.units import Scale, Unitless
 
 ANCHORS = 16  # fitted rows that go with every block, to show that the idea still gives the features it gave
 PERIODS = 30  # that count as independent for the intervals, where rows follow time
+T = TypeVar("T", "Fitted", FinalModel)
 KEPT = 3  # models, of which one takes some hundred megabytes on a large table
 
 
@@ -51,10 +54,6 @@ class Fitted:
     final: FinalModel
     calibration: ConformalPredictor
 
-    def save(self, path: Path) -> None:
-        with files.staged(path) as draft, draft.open("wb") as file:
-            _Pickler(file, protocol=5).dump(self)
-
 
 # The file names hillstep's classes by these keys, and not by their modules. The keys are a stored format.
 _STORED = {
@@ -68,6 +67,7 @@ _STORED = {
     "Forest": Forest,
     "Boosting": Boosting,
     "Kernel": Kernel,
+    "Logarithm": Logarithm,
     "Process": GaussianProcess,
     "Unitless": Unitless,
     "Scale": Scale,
@@ -91,53 +91,99 @@ class _Unpickler(pickle.Unpickler):
         return _STORED[name] if module.startswith("hillstep.") else super().find_class(module, name)
 
 
-def load(evaluator: Evaluator, path: Path) -> Fitted:
+def save(model: Fitted | FinalModel, path: Path) -> None:
+    with files.staged(path) as draft, draft.open("wb") as file:
+        _Pickler(file, protocol=5).dump(model)
+
+
+def load(evaluator: Evaluator, path: Path) -> Any:
     evaluator.model  # noqa: B018 (a model of the user's own becomes importable)
     try:
         with path.open("rb") as file:
-            fitted: Fitted = _Unpickler(file).load()
+            fitted = _Unpickler(file).load()
     except (OSError, pickle.UnpicklingError, EOFError, ValueError, LookupError, ImportError, AttributeError) as error:
         raise UserError(f"the model in {path} cannot be loaded ({error})") from error
-    for member in fitted.final.parts.values():
+    for member in fitted.final.parts.values() if isinstance(fitted, Fitted) else ():
         if isinstance(member.model, Forest) and not isinstance(member.model.forest, Unitless):  # as 0.1 stored it
             member.model.forest = Unitless(member.model.forest, Scale(single=True))
     return fitted
 
 
-def fit(evaluator: Evaluator, rows: Rows, features: Features, key: str = "") -> Fitted:
+def fit(evaluator: Evaluator, rows: Rows, features: Features, reference: FinalModel | None = None) -> Fitted:
     """The model to deliver for an idea that gives these rows these features."""
     inputs = evaluator.inputs(features, rows)
+    reference = reference or fit_reference(evaluator, rows, inputs)
+    joined, standard = (canonical(each.joined(), by_rank=False) for each in (inputs, inputs.without_research()))
+    # Where the idea adds no column, the reference has every member but the search model on the idea's own.
+    own = _blend(evaluator, rows, inputs, others=joined.fingerprint != standard.fingerprint)
+    if rows.time is not None:
+        rows = replace(rows, group=units(rows.group, rows.time, PERIODS).astype(np.uint64))
+    final = blend.beside_reference(own, reference, rows.target, rows.group, evaluator.metric)
+    return Fitted("", Anchors.among(features, len(rows)), final, ConformalPredictor(final, rows, inputs))
+
+
+def fit_reference(evaluator: Evaluator, rows: Rows, inputs: Inputs) -> FinalModel:
+    """The final model with no research."""
+    try:
+        return _blend(evaluator, rows, inputs.without_research())
+    except Crash:  # the user's own model may not take the standard inputs
+        return _blend(evaluator, rows, inputs.without_research(), search=False)
+
+
+def _blend(evaluator: Evaluator, rows: Rows, inputs: Inputs, search: bool = True, others: bool = True) -> FinalModel:
+    folds: list[Fold]
     if rows.time is None:
         count = min(10 if len(rows) < FEW_ROWS else 5, len(set(rows.group)))
         folds = stratified_folds(rows.group, rows.target, count, 0)
     else:
         folds = forward_folds(rows.time, evaluator.task.cv.folds)[::-1]  # the latest are the most like what is to come
-        rows = replace(rows, group=units(rows.group, rows.time, PERIODS).astype(np.uint64))
     with warnings.catch_warnings(action="ignore"):
-        final = blend.fit(inputs, rows.target, folds, evaluator.model, evaluator.metric)
-    return Fitted(key, Anchors.among(features, len(rows)), final, ConformalPredictor(final, rows, inputs))
+        return blend.fit(inputs, rows.target, folds, evaluator.model, evaluator.metric, search, others)
 
 
 def fit_once(evaluator: Evaluator, rows: Rows, features: Features) -> Fitted:
     """As `fit`, but through the cache, which `test`, `predict` and `export` share."""
-    content = hashlib.sha256()
-    for array in (features.values, rows.identity, rows.target, rows.group):
-        content.update(np.ascontiguousarray(array).data)
-    key = files.digest([evaluator.task.cache.name, features.names, content.hexdigest()])[:16]
-    if fitted := cached(evaluator, key):
-        return fitted
-    (fitted := fit(evaluator, rows, features, key)).save(path := _path(evaluator, key))
-    with suppress(FileNotFoundError):  # another process is clearing up too
-        others = sorted(set(path.parent.glob("[!.]*")) - {path}, key=os.path.getmtime, reverse=True)
-        for unused in others[KEPT - 1 :]:
-            unused.unlink()
-    return fitted
+    key = _key(evaluator, rows, features.names, features.values)
+    return _once(
+        evaluator,
+        _path(evaluator, key),
+        lambda: replace(fit(evaluator, rows, features, reference_once(evaluator, rows, features)), key=key),
+    )
+
+
+def reference_once(evaluator: Evaluator, rows: Rows, features: Features) -> FinalModel:
+    """It is the same for any idea's features."""
+    path = _path(evaluator, _key(evaluator, rows, [])).with_suffix(".reference")
+    return _once(evaluator, path, lambda: fit_reference(evaluator, rows, evaluator.inputs(features, rows)))
 
 
 def cached(evaluator: Evaluator, key: str) -> Fitted | None:
+    found: Fitted | None = _cached(evaluator, _path(evaluator, key))
+    return found
+
+
+def _cached(evaluator: Evaluator, path: Path) -> Any:
     with suppress(OSError):
-        os.utime(_path(evaluator, key))  # so that those go first which have not been used for longest
-    return files.intact(_path(evaluator, key), lambda path: load(evaluator, path))
+        os.utime(path)  # so that those go first which have not been used for longest
+    return files.intact(path, lambda path: load(evaluator, path))
+
+
+def _once(evaluator: Evaluator, path: Path, make: Callable[[], T]) -> T:
+    model: T | None = _cached(evaluator, path)
+    if model is None:
+        save(model := make(), path)
+        with suppress(FileNotFoundError):  # another process is clearing up too
+            others = sorted(set(path.parent.glob(f"[!.]*{path.suffix}")) - {path}, key=os.path.getmtime, reverse=True)
+            for unused in others[KEPT - 1 :]:
+                unused.unlink()
+    return model
+
+
+def _key(evaluator: Evaluator, rows: Rows, names: list[str], *arrays: np.ndarray) -> str:
+    content = hashlib.sha256()
+    for array in (*arrays, rows.identity, rows.target, rows.group):
+        content.update(np.ascontiguousarray(array).data)
+    return files.digest([evaluator.task.cache.name, names, content.hexdigest()])[:16]
 
 
 def _path(evaluator: Evaluator, key: str) -> Path:

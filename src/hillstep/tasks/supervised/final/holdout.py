@@ -24,8 +24,15 @@ from hillstep.tasks.supervised.scoring.metrics import Metric, all_scores
 from hillstep.text import cell, one_line
 
 RESAMPLES = 1000
-BASELINE, SEARCH, BASELINE_FINAL, FINAL = ORDER = ("baseline", "search", "baseline_final", "final")
-AGAINST = {SEARCH: BASELINE, FINAL: BASELINE_FINAL}  # the same kind of model, so that a difference is the idea's
+BASELINE, SEARCH, BASELINE_FINAL, FINAL, REFERENCE = ORDER = (
+    "baseline",
+    "search",
+    "baseline_final",
+    "final",
+    "reference",
+)
+# The same kind of model, so that a difference is the idea's.
+AGAINST = {SEARCH: BASELINE, FINAL: BASELINE_FINAL, REFERENCE: FINAL}
 
 
 def score(evaluator: Evaluator, bench: Bench, baseline: Bench | None, output: Path | None) -> Measurement:
@@ -46,6 +53,8 @@ def score(evaluator: Evaluator, bench: Bench, baseline: Bench | None, output: Pa
         known, unknown = (replace(features, values=values) for values in np.split(features.values, [len(train)]))
         model, new = fitted.fit_once(evaluator, train, known), evaluator.inputs(unknown, test)
         predicted[final] = model.final.predict(new)
+        if REFERENCE not in predicted:
+            predicted[REFERENCE] = fitted.reference_once(evaluator, train, known).predict(new.without_research())
         return model, new
 
     features = evaluator.featurize(bench, train, test)

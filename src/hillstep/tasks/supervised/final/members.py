@@ -4,10 +4,12 @@ A target is numbers, or class indices if `classes` is not 0, and `predict` then 
 Their settings follow from the table's size alone.
 """
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from scipy.stats import skew
 from sklearn import ensemble
 
 from hillstep.tasks.supervised.final.gaussian_process import GaussianProcess
@@ -15,6 +17,7 @@ from hillstep.tasks.supervised.scoring.models import Model, predictions, smoothe
 from hillstep.tasks.supervised.scoring.units import Unitless
 
 LARGE = 10_000  # rows from which the forest thins out and boosting grows
+SKEWED = 0.75
 
 
 class SearchModel:
@@ -68,6 +71,7 @@ class Forest:
 @dataclass
 class Boosting:
     classes: int
+    median: bool = False  # it minimises the absolute error
 
     def fit(self, features: np.ndarray, target: np.ndarray) -> Self:
         rows, classes = len(features), self.classes
@@ -82,6 +86,7 @@ class Boosting:
             max_features=0.25,
             early_stopping=False,
             random_state=0,
+            **({"loss": "absolute_error"} if self.median else {}),
         )
         self.booster = Unitless.fit(booster, features, target, trees=True, as_given=bool(classes))
         return self
@@ -108,3 +113,24 @@ class Kernel:
             return predicted[:, 0]
         shares = predicted.clip(0, None)  # they summed to 1, so some are positive
         return smoothed(shares / shares.sum(axis=1, keepdims=True))
+
+
+@dataclass
+class Logarithm:
+    """Another learner on the logarithm of the target, where errors grow with its size. That predicts a median."""
+
+    learner: Any
+
+    @staticmethod
+    def suits(target: np.ndarray) -> bool:
+        """Whether the target is positive and skewed, and its logarithm less so."""
+        return bool(
+            target.min() > 0 and (own := skew(target / target.max())) > SKEWED and abs(skew(np.log(target))) < own
+        )
+
+    def fit(self, features: np.ndarray, target: np.ndarray) -> Self:
+        self.learner, self.highest = copy(self.learner).fit(features, np.log(target)), np.log(target.max()) + 1
+        return self
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return np.exp(np.minimum(self.learner.predict(features), self.highest))

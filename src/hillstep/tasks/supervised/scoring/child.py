@@ -53,9 +53,9 @@ class Featurization:
         """What the field would use without a search. The first `fitted` rows are the ones to fit on."""
         raise NotImplementedError
 
-    def final_inputs(self, features: np.ndarray, rows: Any, known: int) -> Inputs:
-        """With anything that the final model gets beside the idea's features. It is fitted on `known` rows."""
-        return Inputs(features)
+    def final_inputs(self, features: np.ndarray, rows: Any, known: Any) -> Inputs:
+        """With what the final model gets beside the idea's features. `known` are the training and validation rows."""
+        return Inputs(features, None, self.standard_features(known + rows, len(known)).values[len(known) :])
 
     def table(self, returned: Any, rows: int, max_features: float) -> Any:
         """What `featurize` returned, checked."""

@@ -35,7 +35,7 @@ class Inputs:
 
     features: np.ndarray  # (rows, columns): the idea's, and any that hillstep adds to every idea
     plain: np.ndarray | None = None  # (rows, columns): the rows as they are, where that is a table of numbers
-    standard: np.ndarray | None = None  # (rows, columns): further features, which no search has chosen
+    standard: np.ndarray | None = None  # (rows, columns): what the field would use without a search
 
     def __getitem__(self, rows: Any) -> "Inputs":
         return Inputs(**{name: table[rows] for name, table in vars(self).items() if table is not None})
@@ -43,6 +43,10 @@ class Inputs:
     @property
     def tables(self) -> list[np.ndarray]:
         return [table for table in vars(self).values() if table is not None]
+
+    def without_research(self) -> "Inputs":
+        """The standard inputs in the idea's place."""
+        return Inputs(np.hstack(self.tables[1:]), self.plain)
 
     def joined(self) -> np.ndarray:
         return np.hstack(self.tables)
