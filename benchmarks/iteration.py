@@ -1,4 +1,4 @@
-"""Whole `train.py` processes on 3,223 band gaps and about 250 features, side by side with a stand-in for automat.
+"""Whole `train.py` processes on about 3,300 band gaps and about 250 features, side by side with a stand-in for automat.
 
 The stand-in is a fresh process that computes Magpie and element fractions with matminer, cross-validates a 400-tree
 random forest in 3 folds and fits it once more on all rows. That is automat's discard; its keep does it twice.
