@@ -19,7 +19,7 @@ from hillstep.loop.state import Trial
 from hillstep.text import count, one_line
 
 if TYPE_CHECKING:
-    from hillstep.agents.builtin.knobs.sampling import Proposal
+    from hillstep.agents.builtin.knobs.sampling import Draw
 
 _SCORED_ON_MERIT = ("worse", "noise", "same")  # any other discard, such as a guard's, counts as a crash does
 _TURNED = "Knobs turned in this trial:"
@@ -76,7 +76,7 @@ class KnobSearch:
         return -self.run.state.goal.advantage(trial.score, 0) if usable else math.inf
 
 
-def _notes(before: Notes, best: Trial, knobs: list[Knob], proposal: "Proposal") -> Notes:
+def _notes(before: Notes, best: Trial, knobs: list[Knob], proposal: "Draw") -> Notes:
     turned = [knob for knob in knobs if knob.name in proposal.changes]
     title = ", ".join(f"{knob.name} {source(proposal.changes[knob.name])}" for knob in turned)
     changes = "; ".join(f"{k.name} from {source(k.value)} to {source(proposal.changes[k.name])}" for k in turned)

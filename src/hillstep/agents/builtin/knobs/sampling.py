@@ -22,12 +22,12 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Proposal:
+class Draw:
     changes: Values
     evidence: int  # how many scored ideas the sampler was given; 0 for a random draw
 
 
-def proposals(knobs: Sequence[Knob], seen: Sequence[Observation], seed: str) -> Iterator[Proposal]:
+def proposals(knobs: Sequence[Knob], seen: Sequence[Observation], seed: str) -> Iterator[Draw]:
     """Changes to the knobs' present values, none of which leads to values that have been seen."""
     rng, present = random.Random(seed), {knob.name: knob.value for knob in knobs}
     known = [observation.values for observation in seen]
@@ -36,7 +36,7 @@ def proposals(knobs: Sequence[Knob], seen: Sequence[Observation], seed: str) -> 
         if present | drawn not in known:
             known.append(present | drawn)
             changes = {name: value for name, value in drawn.items() if value != present[name]}
-            yield Proposal(changes, sum(each.loss is not None for each in evidence))
+            yield Draw(changes, sum(each.loss is not None for each in evidence))
 
 
 def _plan(
