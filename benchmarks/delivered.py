@@ -1,11 +1,10 @@
-"""The delivered model on new rows, after a whole built-in search with default settings, beside no research.
+"""The delivered model on new rows, after a whole built-in search with default settings, beside no search.
 
 Each set's known rows are a random 60%, and at most 2,500 (1,000 for materials). Up to 3,000 others are predicted.
 Results are saved as they come, and are not measured again.
 """
 
 import argparse
-import time
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -36,7 +35,7 @@ def error(root, new, target):
 
 
 def measure(root, data, name, seed):
-    """The errors of the starting idea's final model and of the search's, and the seconds that the latter took."""
+    """The errors of the starting idea's final model and of the search's, and the number of trials."""
     file, target = SETS[name]
     table, materials = pd.read_csv(data / file).sample(frac=1, random_state=seed), file.startswith("materials")
     size = min(int(0.6 * len(table)), 1000 if materials else 2500)
@@ -44,11 +43,10 @@ def measure(root, data, name, seed):
     columns = {"composition_column": "formula"} if materials else {}
     begin(root, "descriptors" if materials else "tabular", known, target_column=target, **columns)
     new.to_csv(root / "new.csv", index=False)
-    started = time.perf_counter()
     command(root, "train")
     before = error(root, new, target)
     trials = command(root, "run")["trials"]
-    return before, error(root, new, target), time.perf_counter() - started, len(trials)
+    return before, error(root, new, target), len(trials)
 
 
 if __name__ == "__main__":
@@ -58,10 +56,10 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--results", type=Path, default=Path("delivered.jsonl"))
     args, ratios = parser.parse_args(), []
-    print("Set            no research  after the search  ratio  trials")
+    print("Set              no search  after the search  ratio  trials")
     for name in args.sets:
         run = partial(measure, data=args.data, name=name, seed=args.seed)
-        before, after, _, trials = saved(args.results, f"{name} {args.seed}", run)
+        before, after, trials = saved(args.results, f"{name} {args.seed}", run)
         ratios.append(after / before)
         print(f"  {name:<14}{before:>10.5g}{after:>18.5g}{ratios[-1]:>7.3f}{trials:>8}", flush=True)
     print(f"Geometric mean of the ratios: {geometric_mean(ratios):.3f}")

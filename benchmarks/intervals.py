@@ -25,7 +25,6 @@ MAGPIE = "from hillstep.chemistry import blocks\n\n\ndef featurize(c):\n    retu
 CURIE = {"file": "materials/curie.csv", "composition_column": "Name", "target_column": "Tc"}
 SETS = {
     "curie": {"data": CURIE},
-    "curie-new-systems": {"data": CURIE, "cv": {"group_by": "chemical_system"}},
     "enthalpies": {"data": {}},
     "oqmd": {
         "data": {
