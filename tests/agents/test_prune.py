@@ -10,7 +10,7 @@ from support.workspaces import materials, materials_workspace, table
 from hillstep import workspace
 from hillstep.agents import PRUNER
 from hillstep.agents.builtin import pruning
-from hillstep.agents.builtin.pruning import Curve, SizeEstimate, Subject
+from hillstep.agents.builtin.pruning import SizeEstimate, Subject
 from hillstep.loop import idea, iteration
 from hillstep.loop.events import Recorded, Verdict
 from hillstep.loop.run import Run
@@ -72,13 +72,7 @@ def test_choosing_among_noise_shows_no_skill(tmp_path):
     target = rng.normal(size=90)
     subject = subject_of(tmp_path / "noise", rng.normal(size=(90, 60)), target, RIDGE)
     blind = subject_of(tmp_path / "blind", rng.normal(size=(90, 1)), target, RIDGE | {"alpha": 1e9}).candidate
-    curve = estimated(subject, [60, 8], blind)
-    assert (
-        curve.estimates[0].gain.mean
-        < 0
-        < pruning.rehearse(subject, pruning.survivors(subject, [60, 8], 0)[8], curve).mean
-    )
-    assert curve.no_worse() == []
+    assert estimated(subject, [60, 8], blind)[0].gain.mean < 0
 
 
 @pytest.mark.parametrize("model", [RIDGE, FOREST, BOOSTING], ids=["ridge", "forest", "boosting"])
@@ -88,15 +82,23 @@ def test_a_column_stays_or_goes_with_all_its_features_and_conditions_stay(tmp_pa
     values = np.hstack([numbers, np.eye(4)[level]])
     target = 2 * numbers[:, 0] + 3 * numbers[:, 5] + 2 * level + rng.normal(0, 0.1, 300)
     subject = subject_of(tmp_path, values, target, model, ["real", "a", "b", "c", "d", GIVEN, *["level"] * 4])
-    smallest = estimated(subject, pruning.ladder(6)).no_worse()[0]
+    smallest = pruning.promising(estimated(subject, pruning.ladder(6)))[0]
     assert set(pruning.survivors(subject, pruning.ladder(6), 0)[smallest]) == {"real", "level"}
 
 
-def test_one_lucky_or_unlucky_size_does_not_decide():
-    gains = {80: 0.002, 60: -0.006, 45: 0.001, 30: -0.02, 20: -0.004, 15: -0.05}
-    curve = Curve([SizeEstimate(size, Gain(gain, 0.01)) for size, gain in gains.items()], 0.002, {})
-    assert curve.no_worse() == [45, 60, 80]
-    assert curve.is_safe(Gain(0.0, 0.01)) and not curve.is_safe(Gain(-0.004, 0.01))
+@pytest.mark.parametrize(
+    ("gains", "sizes"),
+    [
+        ({80: (0.2, 1), 60: (-0.6, 1), 45: (0.1, 1), 30: (-2, 1), 20: (-0.4, 1)}, [45, 60, 80]),
+        ({80: (1, 0.8), 60: (2, 0.9), 45: (4, 1.5), 30: (5, 2), 20: (-4, 3)}, [60, 80]),
+        ({8: (0, 0.8), 4: (9, 3), 2: (20, 5), 1: (-300, 20)}, [2, 8]),
+        ({3: (-40, 5)}, []),
+    ],
+    ids=["one size does not decide", "few rows flatter small sets", "the last before a clear loss", "nothing can go"],
+)
+def test_the_sizes_to_try(gains, sizes):
+    estimates = [SizeEstimate(size, Gain(gain / 100, error / 100)) for size, (gain, error) in gains.items()]
+    assert pruning.promising(estimates) == sizes
 
 
 def test_an_array_with_a_helper_is_pruned_and_untried_edits_survive(tmp_path):

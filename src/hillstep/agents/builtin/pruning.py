@@ -1,4 +1,4 @@
-"""`hillstep prune`: the smallest set of the best idea's columns that is no worse, written as an idea.
+"""`hillstep prune`: a smaller set of the best idea's columns that should be no worse, written as an idea.
 
 Columns are eliminated inside each fold, so that no scored row helps to choose.
 """
@@ -6,7 +6,6 @@ Columns are eliminated inside each fold, so that no scored row helps to choose.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from itertools import compress
 from math import ceil
 from typing import Any
 
@@ -31,7 +30,8 @@ from hillstep.text import as_code, count
 
 STEP = 0.75  # the share of the columns that each step keeps
 LOST = 0.02  # a clear loss of this much ends the descent
-UNLUCKY = 2.0  # standard errors of the seeds
+# A set's standard error shows how much it changes the predictions. Little is this factor of the least, or this share.
+STEADY, SMALL_CHANGE = 1.25, 0.01
 RANKED_ROWS = 5000
 
 
@@ -41,14 +41,11 @@ class Subject:
 
     candidate: SupervisedCandidate  # as it explores
     whole: Features  # of the training rows
-    only: Sequence[str] | None = None  # the columns that it is cut down to
 
     def features(self, fitted: np.ndarray, scored: np.ndarray) -> Features:
         """Of a fold's rows to fit on, then of those to score."""
         rows, folding = np.r_[np.flatnonzero(fitted), np.flatnonzero(scored)], self.candidate.folding
-        full = folding(fitted, scored) if folding else replace(self.whole, values=self.whole.values[rows])
-        chosen = _among(np.array(full.origins, object), full.origins if self.only is None else self.only)
-        return Features(origins := list(compress(full.origins, chosen)), full.values[:, chosen], {}, origins)
+        return folding(fitted, scored) if folding else replace(self.whole, values=self.whole.values[rows])
 
     @property
     def columns(self) -> list[str]:
@@ -68,23 +65,28 @@ class SizeEstimate:
     gain: Gain  # over the record holder
 
 
-@dataclass(frozen=True)
-class Curve:
-    estimates: list[SizeEstimate]  # from the largest set down
-    noise: float  # the standard error that the choice of seeds gives each gain
-    to_match: dict[int, np.ndarray]  # the record holder's losses, by seed
+def promising(estimates: Sequence[SizeEstimate]) -> list[int]:
+    """The sizes to try, smallest first, from estimates that run from the largest set down.
 
-    def no_worse(self) -> list[int]:
-        """The sizes, smallest first. A falling curve is fitted, so that one lucky size does not count by itself."""
-        from sklearn.isotonic import isotonic_regression
+    On the few exploration rows a small set looks better than it is on all. So losing nothing there is not enough: the
+    set must also leave the predictions much as they were, or be the last before a clear loss.
+    """
+    from sklearn.isotonic import isotonic_regression
 
-        fitted = isotonic_regression([each.gain.mean for each in self.estimates], increasing=False)
-        points = zip(self.estimates, fitted, strict=True)
-        return sorted(each.size for each, mean in points if rules.no_worse(Gain(mean, each.gain.error)))
+    gains = [each.gain for each in estimates]
+    fitted = isotonic_regression([gain.mean for gain in gains], increasing=False)  # so that no lucky size counts alone
+    if fitted[0] < rules.CLEAR_LOSS * gains[0].error:
+        return []
+    steady, sizes = max(STEADY * min(gain.error for gain in gains), SMALL_CHANGE), []
+    for place, each in enumerate(estimates):
+        last = any(map(_has_lost, gains[place + 1 : place + 2])) or each.size == 1
+        if fitted[place] >= min(fitted[0], 0) - rules.TOLERANCE and (last or each.gain.error <= steady):
+            sizes.append(each.size)
+    return sizes[::-1]
 
-    def is_safe(self, gain: Gain) -> bool:
-        """Whether a verdict would still find this no worse on seeds that are unlucky for it."""
-        return rules.no_worse(Gain(gain.mean - UNLUCKY * self.noise, gain.error))
+
+def _has_lost(gain: Gain) -> bool:
+    return gain.t <= rules.CLEAR_LOSS and gain.mean < -LOST
 
 
 def ladder(columns: int) -> list[int]:
@@ -101,9 +103,8 @@ def estimate(
     sizes: list[int],
     seeds: Sequence[int],
     say: Callable[[str], None],
-) -> Curve:
+) -> list[SizeEstimate]:
     """Each smaller size, until one has clearly lost. `holder` has the best score ever seen, if the subject has not."""
-    to_match = {}
     pairs: dict[int, list[Pair]] = {size: [] for size in sizes[1:]}
     for repeat, seed in enumerate(seeds, start=1):
         say(f"Cross-validating smaller sets: repeat {repeat} of {len(seeds)}.")
@@ -111,24 +112,12 @@ def estimate(
         theirs = next(curve)
         if holder:
             theirs = _by_group(holder, *holder.out_of_fold(seed, holder.folds))
-        to_match[seed] = theirs
         for size, ours in zip(pairs, curve, strict=True):
             pairs[size].append((ours, theirs))
-            gain = rules.paired_gain(pairs[size])
-            if gain.t <= rules.CLEAR_LOSS and gain.mean < -LOST:
+            if _has_lost(rules.paired_gain(pairs[size])):
                 break
         pairs = {size: found for size, found in pairs.items() if len(found) == repeat}
-    single = np.array([[rules.paired_gain([pair]).mean for pair in found] for found in pairs.values()])
-    noise = float(np.sqrt(np.median(single.var(axis=1, ddof=1)) / len(seeds)))
-    return Curve([SizeEstimate(size, rules.paired_gain(found)) for size, found in pairs.items()], noise, to_match)
-
-
-def rehearse(subject: Subject, columns: list[str], curve: Curve) -> Gain:
-    """What a verdict will see, but on other seeds. It flatters the columns, which all the rows helped to choose."""
-    fixed = replace(subject, only=columns)
-    return rules.paired_gain(
-        [(next(_losses(fixed, [len(columns)], s)), theirs) for s, theirs in curve.to_match.items()]
-    )
+    return [SizeEstimate(size, rules.paired_gain(found)) for size, found in pairs.items()]
 
 
 def survivors(subject: Subject, sizes: list[int], seed: int) -> dict[int, list[str]]:
@@ -227,33 +216,22 @@ def propose(run: Run, say: Callable[[str], None]) -> Pruning:
         holder = None
         if record and record is not best:
             holder = stack.enter_context(closing(task.load(stack.enter_context(run.bench(record))))).exploring()
-        curve = estimate(subject, holder, sizes, seeds, say)
-        if not (passing := curve.no_worse()):
-            nearest = curve.estimates[0]
+        estimates = estimate(subject, holder, sizes, seeds, say)
+        if not (passing := promising(estimates)):
+            nearest = estimates[0]
             reason = f"with {count(nearest.size, 'column')} it is {nearest.gain} than trial {(record or best).number}"
-            return Pruning(curve.estimates, reason=f"{reason}, and smaller sets lose too")
+            return Pruning(estimates, reason=f"{reason}, and smaller sets lose too")
         left = survivors(subject, sizes[: sizes.index(passing[0]) + 1], seeds[0])
-        return _choose(run, task.search_space, subject, curve, [left[size] for size in passing])
-
-
-def _choose(run: Run, space: SearchSpace, subject: Subject, curve: Curve, sets: list[list[str]]) -> Pruning:
-    """The first of these that a verdict is all but sure to keep, or else the likeliest."""
-    best = run.trial()
-    recipe, size = space.read(run.history.read(best.idea.commit), best.number), len(subject.useful(subject.columns))
+    space, size = task.search_space, len(subject.useful(subject.columns))
+    recipe = space.read(run.history.read(best.idea.commit), best.number)
     reason = "the sets that are no worse save less than a tenth of the features, which a verdict does not keep"
-    offers = []
-    for columns in sets:
-        idea = _written(run, space, recipe.only(columns), len(subject.columns), columns, curve.estimates)
+    for columns in (left[each] for each in passing):
+        idea = _written(run, space, recipe.only(columns), len(subject.columns), columns, estimates)
         if iteration.is_spent(run, idea):
             reason = f"the smaller sets that look no worse have been tried against trial {best.number}"
         elif rules.simpler(len(subject.useful(columns)), size):
-            gain = rehearse(subject, columns, curve)
-            pruning = Pruning(curve.estimates, idea)
-            if curve.is_safe(gain):
-                return pruning
-            offers += [(gain.mean, pruning)] if rules.no_worse(gain) else []
-            reason = f"no smaller set would pass a verdict. That of {count(len(columns), 'column')} is {gain}"
-    return max(offers, key=lambda offer: offer[0])[1] if offers else Pruning(curve.estimates, reason=reason)
+            return Pruning(estimates, idea)
+    return Pruning(estimates, reason=reason)
 
 
 def _written(
