@@ -33,7 +33,7 @@ COMMANDS = {
     ),
     "prune": Command(
         "pruning",
-        "Try, as one iteration, the smallest set of the best idea's features that is no worse.",
+        "Try, as one iteration, a smaller set of the best idea's features that is no worse.",
         ("after_test", "accept_upgrade"),
     ),
     "status": Command("views", "Where the run stands, and why. The last line is CONTINUE or STOP.", ("quiet",)),
