@@ -44,7 +44,8 @@ def test_editing_a_module_that_an_estimator_imports_means_a_refit(tmp_path, caps
     lab("new", "--from", "gaps")
     assert lab.json("train")["score"] > 50 * before
     assert search_model_predicts() == 101
-    assert len(list(lab.root.glob("runs/.cache/final/*"))) == 2
+    kept = sorted(path.suffix for path in lab.root.glob("runs/.cache/final/*"))
+    assert kept == [".pickle", ".pickle", ".reference", ".reference"]  # the reference uses the estimator too
     assert (tmp_path / "gaps-2/model/constants.py").read_text() == "BIAS = 100\n"
 
 

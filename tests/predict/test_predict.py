@@ -125,7 +125,7 @@ def test_a_model_is_kept_once_and_only_the_last_few_are(gaps, tmp_path, monkeypa
     def fits(trial):
         capsys.readouterr()
         with hillstep.open(lab.root) as run:
-            predicted = run.predict("FeO", trial).predicted.item()
+            predicted = run.predict("FeO", trial).to_csv()  # where both deliver the reference, the intervals differ
         assert len(list(lab.root.glob("runs/**/*.pickle"))) == 1
         return "Fitting" in capsys.readouterr().err, predicted
 
