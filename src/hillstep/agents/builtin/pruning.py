@@ -208,7 +208,7 @@ def propose(run: Run, say: Callable[[str], None]) -> Pruning:
     with ExitStack() as stack:
         bench = stack.enter_context(run.bench(best))
         candidate, evaluator = stack.enter_context(closing(task.load(bench))).exploring(), task.evaluator
-        whole = evaluator.with_additions(evaluator.features(bench), evaluator.train + evaluator.validation)
+        whole = evaluator.with_additions(evaluator.features(bench), evaluator.known)
         subject = Subject(candidate, replace(whole, values=whole.values[: len(evaluator.train)]))
         sizes = ladder(len(set(subject.useful(subject.columns)) - {GIVEN}))
         if len(sizes) == 1:

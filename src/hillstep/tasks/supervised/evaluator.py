@@ -101,7 +101,7 @@ class Evaluator:
         return None if earliest.parent == self.memory(bench) else files.intact(earliest, Features.load)
 
     def candidate(self, bench: Bench) -> SupervisedCandidate:
-        featurizer, memory, rows = self.featurizer(bench), self.memory(bench), self.train + self.validation
+        featurizer, memory, rows = self.featurizer(bench), self.memory(bench), self.known
         # Importing scikit-learn takes longer than most ideas do, so it happens meanwhile.
         features = self.features(bench, lambda: featurizer(self.train, self.validation, True, lambda: self.model))
         folding = FoldByFold(featurizer, rows, (memory / AUDIT).exists()) if self.featurization.by_fold else None
@@ -169,7 +169,7 @@ class Evaluator:
         if trees := next((trees for rows, trees in FOREST_TREES.items() if len(self.train) <= rows), 0):
             forest = Model(FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root)
             with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
-                features = self.standard_features(self.train + self.validation)
+                features = self.standard_features(self.known)
                 standard = self.on_features(features, self.train, self.validation, forest, Path(memory))
                 scores[f"{self.featurization.standard}, {trees}-tree random forest"] = standard.audit().score
         return scores

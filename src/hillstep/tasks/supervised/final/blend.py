@@ -127,7 +127,7 @@ def beside_reference(
 
     def gains(share: float, over: float) -> bool:
         gain = evidence(_losses(truth, mixed(over), metric) - _losses(truth, mixed(share), metric), unit)
-        return bool(gain.mean() > gain.std() / len(gain) ** 0.5)
+        return bool(gain.mean() > _standard_error(gain))
 
     share = 0.0
     for more in (0.5, 1.0):
@@ -140,6 +140,10 @@ def beside_reference(
     else:
         text = f"half the idea's model ({own.description}), and half {text}"
     return replace(own, description=text, out_of_fold=mixed(share), reference=reference, share=share)
+
+
+def _standard_error(differences: np.ndarray) -> float:
+    return float(differences.std() / len(differences) ** 0.5)
 
 
 def _losses(truth: np.ndarray, predicted: np.ndarray, metric: Metric) -> np.ndarray:
@@ -204,18 +208,14 @@ def _parts(inputs: Inputs, target: np.ndarray, model: Model, median: bool, spike
     classes, width = model.classes, inputs.features.shape[1]
     everything = np.array(canonical(inputs.joined(), by_rank=False).columns)
     forest, trees = Forest(classes, median), "extra trees" + "' median" * median
-    smooth: dict[str, Any] = {"boosted trees": Boosting(classes)}
+    smooth: dict[str, Any] = {}
     if len(inputs.features) <= gaussian_process.MAX_ROWS:
         smooth["Gaussian process"] = Kernel(classes)
     if median:
         smooth["boosted trees' median"] = Boosting(classes, median)
     if median and not spike and Logarithm.suits(target):
-        smooth = {
-            name if name == "boosted trees" else f"{name} of the logarithm": each
-            if name == "boosted trees"
-            else Logarithm(each)
-            for name, each in smooth.items()
-        }
+        smooth = {f"{name} of the logarithm": Logarithm(each) for name, each in smooth.items()}
+    smooth = {"boosted trees": Boosting(classes)} | smooth
     own = np.array(canonical(inputs.features, by_rank=model.is_trees).columns)
     parts = {
         SEARCH: Member(own, "whole", SearchModel(model)),
@@ -253,7 +253,7 @@ def _chosen(
     if SEARCH not in members:
         return weights, priors
     gain = metric.losses(truth, members[SEARCH]) - metric.losses(truth, blend(members, weights, priors))
-    return ({SEARCH: 1.0}, None) if gain.mean() < -gain.std() / len(gain) ** 0.5 else (weights, priors)
+    return ({SEARCH: 1.0}, None) if gain.mean() < -_standard_error(gain) else (weights, priors)
 
 
 def _describe(weights: Mapping[str, float], spike: Spike | None, priors: np.ndarray | None) -> str:
@@ -267,7 +267,7 @@ def evenly(predictions: Mapping[str, np.ndarray], losses: Losses) -> dict[str, f
     """Equal weights for all that are not clearly worse than the best. Weights fitted to few rows are mostly noise."""
     own = {name: losses(member) for name, member in predictions.items()}
     best = min(own.values(), key=np.mean)
-    names = [name for name, each in own.items() if (each - best).mean() <= 2 * (each - best).std() / len(best) ** 0.5]
+    names = [name for name, each in own.items() if (each - best).mean() <= 2 * _standard_error(each - best)]
     return dict.fromkeys(names, 1 / len(names))
 
 

@@ -38,7 +38,7 @@ AGAINST = {SEARCH: BASELINE, FINAL: BASELINE_FINAL, REFERENCE: FINAL}
 def score(evaluator: Evaluator, bench: Bench, baseline: Bench | None, output: Path | None) -> Measurement:
     """The score is the search model's, as the run's other scores are."""
     test, notes = evaluator.test_rows
-    train, overlap = without(evaluator.task.reader, evaluator.train + evaluator.validation, test, "test")
+    train, overlap = without(evaluator.task.reader, evaluator.known, test, "test")
     metric, notes, predicted = evaluator.metric, notes + overlap, {}
     if not metric.defined(test.target):
         raise UserError(
