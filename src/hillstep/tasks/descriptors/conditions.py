@@ -13,6 +13,7 @@ from hillstep.tasks.descriptors.source import Materials
 from hillstep.tasks.supervised.data import cells, giveaways, labels, meaning
 from hillstep.tasks.supervised.data.faults import Faults, labelled
 from hillstep.tasks.supervised.data.reader import Table
+from hillstep.tasks.supervised.scoring.columns import midranks
 from hillstep.text import count
 
 MAX_CATEGORIES = 50
@@ -87,7 +88,7 @@ def check_repeats(source: Materials, part: str, table: Table, schema: MaterialSc
     target, rows = faults.target(schema), faults.good()
     numbers: dict[tuple[str, ...], int] = {}
     same = np.array([numbers.setdefault(key, len(numbers)) for key in zip(*map(kept.cells.get, inputs), strict=True)])
-    ranks, everyone = _ranks(target[rows]), len(rows)
+    ranks, everyone = midranks(target[rows]), len(rows)
     differing = np.abs(_deviations(ranks, same[rows])) > 1e-6
     repeated = np.isin(same[rows], same[rows][differing])
     if not source.files or repeated.sum() < max(REPEATED * everyone, 1):
@@ -146,14 +147,9 @@ def _explained(column: list[str], target: np.ndarray, same: np.ndarray) -> tuple
 
 def _order(values: np.ndarray, same: np.ndarray) -> np.ndarray:
     """Ranks within each set of repeats, with mean 0 and, unless they are all tied, sample variance 1."""
-    deviations = _deviations(_ranks(same * (len(values) + 1.0) + _ranks(values)), same)
+    deviations = _deviations(midranks(same * (len(values) + 1.0) + midranks(values)), same)
     variances = np.bincount(same, deviations**2) / np.maximum(np.bincount(same) - 1, 1)
     return np.asarray(deviations / np.sqrt(np.maximum(variances, 1e-9))[same])
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(sizes) - sizes / 2)[index])
 
 
 def _deviations(values: np.ndarray, same: np.ndarray) -> np.ndarray:

@@ -80,3 +80,9 @@ def _unitless(levels: np.ndarray) -> np.ndarray:
 
 def _hash(array: np.ndarray) -> bytes:
     return hashlib.sha1(array.tobytes(), usedforsecurity=False).digest()
+
+
+def midranks(values: np.ndarray) -> np.ndarray:
+    """Ties share their mean rank, counted from one half. It spares a trial the import of `scipy.stats`."""
+    _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray((np.cumsum(sizes) - sizes / 2)[index])

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from hillstep.tasks.supervised.data.rows import Rows
+from hillstep.tasks.supervised.scoring.columns import midranks
 from hillstep.tasks.supervised.scoring.features import Features
 from hillstep.text import one_line
 
@@ -111,7 +112,9 @@ def _reproducing(features: Features, rows: Rows, classify: bool, held: float) ->
 def _tracks(column: np.ndarray, target: np.ndarray, identity: np.ndarray, held: float) -> bool:
     if not FEWEST <= len(np.unique(identity)) <= held or not (np.ptp(column) and np.ptp(target)):
         return False
-    by_rank, by_value = (abs(np.corrcoef(pair)[0, 1]) for pair in ([_ranks(column), _ranks(target)], [column, target]))
+    by_rank, by_value = (
+        abs(np.corrcoef(pair)[0, 1]) for pair in ([midranks(column), midranks(target)], [column, target])
+    )
     return bool(by_rank >= CORRELATION or (by_value >= CORRELATION and by_rank >= 0.8))
 
 
@@ -119,12 +122,7 @@ def _separates(column: np.ndarray, target: np.ndarray, identity: np.ndarray, hel
     for label in np.unique(target):
         inside = target == label
         if FEWEST <= min(len(np.unique(identity[side])) for side in (inside, ~inside)) <= held:
-            ranks = _ranks(column)
+            ranks = midranks(column)
             if abs(ranks[inside].mean() - ranks[~inside].mean()) / len(ranks) >= AUC - 0.5:
                 return True
     return False
-
-
-def _ranks(values: np.ndarray) -> np.ndarray:
-    _, index, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(sizes) - sizes / 2)[index])
