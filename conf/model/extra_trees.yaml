@@ -1,5 +1,5 @@
 # @package _global_
-# The default: it tells ideas apart fastest (docs/benchmarks.md). Other keys are passed to the estimator.
+# The default forest, fixed: ideas are features alone. Other keys are passed to the estimator.
 model:
   _target_: sklearn.ensemble.ExtraTreesRegressor
   classifier: sklearn.ensemble.ExtraTreesClassifier

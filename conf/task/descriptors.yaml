@@ -1,7 +1,7 @@
 # @package _global_
-# Descriptors of a chemical composition, scored by a fixed model. The researcher edits descriptors/.
+# Descriptors of a chemical composition, and perhaps a model. The researcher edits descriptors/.
 defaults:
-  - /model: extra_trees
+  - /model: open_forest
   - _self_
 
 task:

@@ -1,7 +1,7 @@
 # @package _global_
-# Features for any table, scored by a fixed model. The researcher edits tabular/.
+# Features for any table, and perhaps a model. The researcher edits tabular/.
 defaults:
-  - /model: gradient_boosting
+  - /model: open_boosting
   - _self_
 
 task:

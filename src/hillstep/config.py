@@ -94,6 +94,8 @@ def as_begun(config: Config, begun: Config) -> Config:
     config, now, then = copy.deepcopy(config), dict(flatten(config)), dict(flatten(begun))
     for key in settings.EARLIER.keys() & now.keys() - then.keys():
         _assign(config, key, settings.EARLIER[key])
+    if "model.fixed" in now.keys() - then.keys() and "data.edition" not in then:  # the default model has changed since
+        config["model"] = begun["model"]
     return config
 
 

@@ -55,7 +55,13 @@ def _places(spec: ModuleSpec | None) -> list[Path]:
 
 def targets(settings: Mapping[str, Any]) -> list[str]:
     """What a block of settings, or several under dotted keys, plugs in."""
-    return [str(value) for key, value in settings.items() if value and key.endswith(("_target_", "classifier"))]
+    found = []
+    for key, value in settings.items():
+        if isinstance(value, Mapping | list):
+            found += targets(value if isinstance(value, Mapping) else {str(at): each for at, each in enumerate(value)})
+        elif value and (key.endswith(("_target_", "classifier")) or (key.endswith("metric") and "." in str(value))):
+            found.append(str(value))
+    return found
 
 
 def own_files(targets: Iterable[str], root: Path) -> list[Path]:

@@ -18,6 +18,7 @@ from hillstep.loop.verdict import Gain
 from hillstep.tasks.descriptors import recipes
 from hillstep.tasks.supervised.scoring.candidate import Sample, SupervisedCandidate
 from hillstep.tasks.supervised.scoring.features import GIVEN, Features
+from hillstep.tasks.supervised.scoring.metrics import METRICS
 from hillstep.tasks.supervised.scoring.models import Model
 from hillstep.tasks.tabular import search as tabular
 
@@ -50,7 +51,7 @@ def subject_of(tmp_path, values, target, model, origins=None):
     origins, groups = origins or [f"x{n}" for n in range(values.shape[1])], np.arange(len(target), dtype=np.uint64)
     every, whole = np.full(len(target), True), Features(origins, values, {}, origins)
     rows = Sample(values, target, groups, None, every, ~every, every)
-    settings = {"model": Model(model, 0, tmp_path, openmp=False), "metric": "mae", "folds": 3}
+    settings = {"model": Model(model, 0, tmp_path, openmp=False), "metric": METRICS["mae"], "folds": 3}
     candidate = SupervisedCandidate(rows, origins, **settings, memory=tmp_path, details={}).exploring()
 
     return Subject(candidate, whole)

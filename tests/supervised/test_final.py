@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.optimize import approx_fprime
+from scipy.special import expit
 
 from hillstep.tasks.supervised.data.rows import hashes
-from hillstep.tasks.supervised.final import blend, gaussian_process, holdout
+from hillstep.tasks.supervised.final import blend, gaussian_process, holdout, weights
 from hillstep.tasks.supervised.scoring.features import Inputs
 from hillstep.tasks.supervised.scoring.folds import forward_folds, stratified_folds
 from hillstep.tasks.supervised.scoring.metrics import METRICS
@@ -114,11 +115,21 @@ def test_the_likelihoods_gradient_is_its_slope():
     assert gaussian_process.negative_log_likelihood(logs, x[:30], target)[1] == pytest.approx(slope, abs=1e-3)
 
 
-@pytest.mark.parametrize("weigh", [blend.evenly, blend.greedily])
-def test_a_blend_averages_independent_errors_and_drops_a_bad_member(weigh):
+def test_a_blend_averages_independent_errors_and_drops_a_bad_member():
     rng = np.random.default_rng(0)
     members = {"one": rng.normal(size=2000), "other": rng.normal(size=2000), "bad": rng.normal(3, 5, 2000)}
-    assert weigh(members, np.square) == pytest.approx({"one": 0.5, "other": 0.5}, abs=0.1)
+    shares, _ = weights.chosen(members, np.zeros(2000), METRICS["rmse"])
+    assert shares == pytest.approx({"one": 0.5, "other": 0.5}, abs=0.1)
+
+
+def test_timid_probabilities_are_sharpened_and_wrong_labels_leave_a_doubt():
+    rng = np.random.default_rng(0)
+    odds = rng.normal(0, 6, 20_000)
+    truth = (rng.random(20_000) < 0.05 + 0.9 * expit(odds)).astype(int)
+    members = {"timid": expit(np.outer(odds / 2, [-1, 1])), "blind": expit(np.outer(rng.normal(size=20_000), [-1, 1]))}
+    shares, pooling = weights.chosen(members, truth, METRICS["log_loss"])
+    assert shares == {"timid": 1}
+    assert (pooling.sharpness, pooling.doubt) == pytest.approx((2, 0.1), rel=0.15)
 
 
 def test_intervals_match_the_standard_error_and_the_difference_is_paired():

@@ -10,6 +10,7 @@ from hillstep.settings import Autoresearch
 from hillstep.tasks import Goal
 from hillstep.tasks.supervised.data.rows import hashes
 from hillstep.tasks.supervised.scoring.candidate import LARGE, Sample, SupervisedCandidate
+from hillstep.tasks.supervised.scoring.metrics import METRICS
 from hillstep.tasks.supervised.scoring.models import Model
 
 GOAL = Goal("cv_mae", True, "test_mae", "val_mae", "features")
@@ -26,7 +27,9 @@ def test_only_a_clear_loser_leaves_after_one_fold(tmp_path, columns, status, fol
         rows = Sample(X[:, columns], Y, hashes(range(len(X))), None, row < LARGE, row >= LARGE, row < LARGE / 3)
         model = Model({"_target_": "sklearn.linear_model.Ridge"}, 0, Path())
         names = list(map(str, columns))
-        return SupervisedCandidate(rows, names, model=model, metric="mae", folds=3, memory=tmp_path / name, details={})
+        return SupervisedCandidate(
+            rows, names, model=model, metric=METRICS["mae"], folds=3, memory=tmp_path / name, details={}
+        )
 
     best, idea = candidate("best", [0, 1]), candidate("idea", columns)
     rival = Rival(1, judge(Contest(1, best, 2, GOAL, Autoresearch())), lambda: best)

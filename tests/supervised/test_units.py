@@ -22,6 +22,7 @@ MODELS = {
     "extra trees": {"_target_": "sklearn.ensemble.ExtraTreesRegressor", "n_estimators": 30},
     "random forest": {"_target_": "sklearn.ensemble.RandomForestRegressor", "n_estimators": 10},
     "boosting": {"_target_": "sklearn.ensemble.HistGradientBoostingRegressor", "max_iter": 30},
+    "LightGBM": {"_target_": "hillstep.tasks.supervised.scoring.boosting.BoostedRegressor", "huber": 0.1},
     "ridge": {"_target_": "hillstep.tasks.supervised.scoring.models.ridge"},
     "support vectors": {"_target_": "sklearn.svm.SVR", "C": 10},
     "neighbours": {"_target_": "sklearn.neighbors.KNeighborsRegressor"},
@@ -33,6 +34,7 @@ LEARNERS = {
 } | {
     "the final forest": lambda: members.Forest(0, median=True),
     "the final boosting": lambda: members.Boosting(0),
+    "the final additive model": lambda: members.Additive(0),
     "the final process": lambda: members.Kernel(0),
 }
 

@@ -105,7 +105,7 @@ def table_row(trial: Trial) -> str:
     verdict = trial.verdict
     score = "" if verdict.score is None else f"{'~' * verdict.estimated}{verdict.score:#.5g}"
     ending = {"simpler": "simpler", "same": "no change", "leak": "a leak", "guard": "blocked by a guard"}
-    ending["validation"] = "failed on validation"
+    ending |= {"validation": "failed on validation", "final": "no gain for the final model"}
     remark = one_line(verdict.reason, 60) if verdict.status == "crash" else ending.get(verdict.ground)
     remark = remark or (
         None if verdict.gain is None else f"{abs(verdict.gain):.1%} {'worse' if verdict.gain < 0 else 'better'}"

@@ -114,7 +114,16 @@ def _audit(contest: Contest, verdict: Verdict) -> Verdict:
         if rules.refuted(gain, shown):
             reason = f"it fails on validation: {gain} in cross-validation, but {shown} on the validation rows alone"
             return replace(verdict, status="discard", ground="validation", reason=reason)
+    if contest.best and audit.final and (theirs := contest.best.candidate.audit()) and theirs.final:
+        return _by_final_model(verdict, rules.paired_gain([(audit.final(), theirs.final())]))
     return verdict
+
+
+def _by_final_model(verdict: Verdict, gain: Gain) -> Verdict:
+    said = f"the final model is {gain}" if gain.mean else "the final model is the same"
+    if rules.carries_over(gain, verdict.ground == "simpler"):
+        return replace(verdict, reason=f"{verdict.reason}; {said}")
+    return replace(verdict, status="discard", ground="final", reason=f"{said}, although the score is {verdict.reason}")
 
 
 def _verdict(contest: Contest, ground: str, gain: Gain, rival: Rival, remark: str = "") -> Verdict:

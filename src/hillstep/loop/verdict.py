@@ -23,6 +23,7 @@ NO_WORSE_REPEATS = 3
 
 SKILL = 2.5  # the t by which a keep must beat a prediction that uses no input
 FEW_UNITS = 200  # below this many, an estimated standard error is itself uncertain
+CARRIED = 0.5  # the t by which a keep must lower the delivered model's loss too
 VETO_GAIN = 0.05  # the least gain in cross-validation that validation can veto
 
 # For scalar scores: the standard errors, of the logarithm of a ratio of variances, from which a noise is another.
@@ -83,6 +84,11 @@ def simpler(size: int, best_size: int) -> bool:
 
 def no_worse(gain: Gain) -> bool:
     return gain.mean >= -min(gain.error, TOLERANCE)
+
+
+def carries_over(final: Gain, simplification: bool) -> bool:
+    """Whether the model that is delivered bears out a keep. The search model has already told it from noise."""
+    return no_worse(final) if simplification else final.t >= CARRIED
 
 
 def refuted(cross_validation: Gain, validation: Gain) -> bool:

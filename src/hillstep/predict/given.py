@@ -63,7 +63,8 @@ def as_frame(given: Any, schema: Schema) -> Any:
 
 
 def from_frame(frame: Any, schema: Schema) -> Table:
-    return from_columns([(str(name), column) for name, column in frame.items()], schema.columns, schema.cell)
+    wanted = schema.columns + [name for name in schema.optional if name in frame]
+    return from_columns([(str(name), column) for name, column in frame.items()], wanted, schema.cell)
 
 
 def _need_no_more(schema: Schema) -> None:

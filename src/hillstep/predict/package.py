@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 from hillstep import files, provenance, sandbox
 from hillstep.config import migrated
 from hillstep.errors import Crash, UserError
-from hillstep.loop import idea
+from hillstep.loop import fingerprints, idea
 from hillstep.loop.run import Run
 from hillstep.loop.state import Trial
 from hillstep.loop.worker import make_task
@@ -23,6 +23,7 @@ from hillstep.tasks import Bench
 from hillstep.tasks.supervised.final import fitted
 from hillstep.tasks.supervised.final.fitted import Fitted
 from hillstep.tasks.supervised.problem import PREPARED
+from hillstep.tasks.supervised.scoring import idea_model
 from hillstep.text import number, one_line
 
 FORMAT = 2  # a later hillstep opens every earlier one. 1 had module paths in its model's file
@@ -93,13 +94,15 @@ class Package:
 
     def _stored(self) -> Fitted | None:
         """An estimator's file holds only for the version of its library that wrote it."""
-        then, now = self.about["versions"], provenance.versions(provenance.ESTIMATORS)
-        used = [name for name in now if name in str(self.about["config"]["model"]) or name == provenance.ESTIMATORS[0]]
-        if changed := [name for name in used if then.get(name, now[name]) != now[name]]:
+        then, now = self.about["versions"], fingerprints.harness(self.evaluator.task).versions
+        named = (name for name in provenance.ESTIMATORS if name in str(self.about["config"]["model"]))
+        used = {"scikit-learn", *named, *["lightgbm"] * (self.about["format"] > 1)}
+        used = now.keys() & (now if idea_model.home(self.bench.idea) else used)  # an idea's model may hold anything
+        if changed := [name for name in sorted(used) if then.get(name, now[name]) != now[name]]:
             cause = f"it was made with {changed[0]} {then[changed[0]]}, and this is {now[changed[0]]}"
         else:
             try:
-                stored: Fitted = fitted.load(self.evaluator, self.folder / MODEL / PICKLE)
+                stored: Fitted = fitted.load(self.evaluator, self.bench, self.folder / MODEL / PICKLE)
                 return stored
             except UserError as error:
                 cause = str(error)
@@ -109,7 +112,7 @@ class Package:
     def _refitted(self) -> Fitted:
         known = self.predictor.known
         try:
-            return fitted.fit(self.evaluator, known, self.evaluator.featurize(self.bench, known, known[:0]))
+            return fitted.fit(self.evaluator, self.bench, known, self.evaluator.featurize(self.bench, known, known[:0]))
         except Crash as crash:
             raise UserError(f"The idea in {self.folder} fails on its own rows: {crash}") from crash
 

@@ -48,7 +48,10 @@ class Predictor:
         for kept, features in _featurized(self.idea, self.known, fitted.anchors, rows, places, faults):
             if skip or not faults.causes:  # or else only the list of bad rows is still wanted
                 inputs, at = self.evaluator.inputs(features, rows[kept]), places[kept]
-                predicted[at] = fitted.final.predict(inputs)
+                try:
+                    predicted[at] = fitted.final.predict(inputs)
+                except Crash as crash:
+                    raise UserError(f"The model failed on these rows: {crash}") from crash
                 assessed = fitted.calibration.assess(inputs, predicted[at])
                 far[at], spans[at] = assessed.far, assessed.spans
         if faults.causes and not skip:
@@ -89,7 +92,7 @@ def _featurized(
 ) -> Iterator[tuple[np.ndarray, Features]]:
     """Block by block, the indices of the rows that have features, and those. The rest are noted in `faults`."""
     beside, checked = (known, anchors.rows) if idea.featurization.by_fold else (known[anchors.rows], slice(None))
-    size = max(BLOCK, len(beside))
+    size = max(BLOCK, len(beside), len(rows) if anchors.features.requests else 0)  # a row's past must come with it
     for start in range(0, len(rows), size):
         block = np.arange(start, min(start + size, len(rows)))
         try:

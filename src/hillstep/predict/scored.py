@@ -49,7 +49,9 @@ class Scored:
         """The trial remembers its model's key, which holds for this data, this code and these libraries."""
         pointer = self.evaluator.memory(self.bench) / "final"
         if self._fitted is None:
-            self._fitted = files.intact(pointer, lambda path: fitted.cached(self.evaluator, path.read_text("ascii")))
+            self._fitted = files.intact(
+                pointer, lambda path: fitted.cached(self.evaluator, self.bench, path.read_text("ascii"))
+            )
         if self._fitted is None:
             self._fitted = self._fit()
             files.write(pointer, self._fitted.key)
@@ -61,7 +63,8 @@ class Scored:
             self.features  # noqa: B018 (it says whether the upgrade has changed them)
         known = self.predictor.known
         with self._blaming():
-            return fitted.fit_once(self.evaluator, known, self.evaluator.featurize(self.bench, known, known[:0]))
+            features = self.evaluator.featurize(self.bench, known, known[:0])
+            return fitted.fit_once(self.evaluator, self.bench, known, features)
 
     @cached_property
     def features(self) -> Features:

@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from hillstep.errors import UserError
 from hillstep.loop import idea as ideas
 from hillstep.predict import given
 from hillstep.predict.scored import distinct
 from hillstep.tasks.supervised.data.faults import Faults, refusal
+from hillstep.tasks.supervised.data.reader import from_columns
 from hillstep.tasks.supervised.data.rows import Rows, Schema
 from hillstep.tasks.supervised.evaluator import Evaluator
 from hillstep.tasks.supervised.scoring.child import Featurization
@@ -49,21 +52,36 @@ class Idea:
 class Transformer(TransformerMixin, BaseEstimator):
     """Takes a DataFrame with the run's input columns, or the values of a lone input, and gives the features.
 
-    Where ideas get the rows to fit on, `fit` remembers its rows as those. It never looks at `y`.
+    Where ideas get the rows to fit on, `fit` remembers its rows as those. It looks at `y` only if the idea asks for
+    features that need labels. As with scikit-learn's `TargetEncoder`, `fit_transform` then gives no row its own.
     """
 
     def __init__(self, idea: Idea) -> None:
         self.idea = idea
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X, y)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        own = self._fit(X, y)
+        return self.transform(X) if own is None else own
+
+    def _fit(self, X: Any, y: Any) -> np.ndarray | None:
+        """The features of these rows, where they are not those that `transform` would give."""
         rows, how = self._rows(X), self.idea.featurization
         self.names_ = self.idea.names
-        if how.by_fold:
-            self.train_ = rows[np.argsort(rows.identity, kind="stable")]  # the order in which a run's ideas get them
-            self.rules_ = how.learn(table := self.idea.table(self.train_, len(rows)), np.arange(len(rows)))
-            if sorted(names := how.encode(table, self.rules_).names) != sorted(self.names_):
-                self.names_ = names
-        return self
+        if not how.by_fold:
+            return None
+        order = np.argsort(rows.identity, kind="stable")  # in which a run's ideas get them
+        self.train_ = rows[order]
+        self.rules_ = how.learn(table := self.idea.table(self.train_, len(rows)), np.arange(len(rows)))
+        if (features := how.encode(table, self.rules_)).requests:
+            self.train_ = replace(self.train_, target=self._target(y, len(rows))[order])
+            features = how.complete(features, self.train_, len(rows))[0]
+        if sorted(features.names) != sorted(self.names_):
+            self.names_ = features.names
+        return aligned(features, self.names_)[np.argsort(order)] if features.requests else None
 
     def transform(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -71,9 +89,22 @@ class Transformer(TransformerMixin, BaseEstimator):
         # As in a run, the idea gets any training rows among the new ones, and never a single row.
         beside, rules = (self.train_, self.rules_) if how.by_fold else (rows[: len(rows) == 1], None)
         features = how.encode(self.idea.table(beside + rows, len(beside)), rules)
+        features, gaps = how.complete(features, beside + rows, len(beside))
+        for row, cause in gaps.items():
+            raise UserError(f"Row {row - len(beside)} has no features: {cause}.")
         features = replace(features, values=features.values[len(beside) :])
         check_finite(features, Subjects(partial(how.describe, how.arrays(rows)), f"{how.noun}s", how.rule))
         return np.hstack([aligned(features, self._names), self.idea.schema.additions(rows)])
+
+    def _target(self, y: Any, rows: int) -> np.ndarray:
+        schema = self.idea.schema
+        if y is None or len(y := np.ravel(y)) != rows:
+            raise UserError(f"This idea's features need labels. Pass each row's '{schema.target}' as y.")
+        faults = Faults(from_columns([(schema.target, pd.Series(y))], [schema.target], schema.cell))
+        target = faults.target(schema)
+        if bad := faults.verdict()[1]:
+            raise refusal(bad, advice="Correct them, or leave them out.")
+        return target
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)

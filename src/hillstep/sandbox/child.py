@@ -19,7 +19,7 @@ from hillstep.text import IDEA_OUTPUT
 MAX_FILE_BYTES = 32 * 2**30
 _PACKAGE = Path(__file__).parents[1]
 _SYSTEM = ("/usr", "/lib", "/lib64", "/bin", "/sbin", "/etc", "/opt", "/nix/store", "/proc", "/sys")
-_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
+DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 _RESOLVER = Path("/etc/resolv.conf")  # often a link into /run
 _SEMAPHORES = Path("/dev/shm")  # multiprocessing's locks live here
 
@@ -42,7 +42,7 @@ def run(order: dict[str, Any]) -> NoReturn:
         installed = (*_SYSTEM, sys.prefix, sys.base_prefix, *sys.path, str(_PACKAGE))
         read = [Path(path).resolve() for path in (*installed, *order["read"])]
         read += [_RESOLVER.resolve()] if order["network"] else []
-        write = [Path(path).resolve() for path in (*_DEVICES, *order["write"])]
+        write = [Path(path).resolve() for path in (*DEVICES, *order["write"])]
         deny = [Path(path).resolve() for path in order["deny"]]
         if order["own_shared_memory"] and not any(path.is_relative_to(_SEMAPHORES) for path in (*read, *write)):
             linux.own_shared_memory()

@@ -1,10 +1,12 @@
 """The kernel's help, where there is some: Landlock, and ties between parent and child. Elsewhere these do nothing.
 
-Constants are from the kernel's include/uapi/linux/{landlock,prctl,capability,sched,mount}.h.
+Constants are from the kernel's include/uapi/linux/{landlock,prctl,capability,sched,mount,seccomp,filter,audit}.h.
 """
 
 import ctypes
+import errno
 import os
+import platform
 import signal
 import struct
 import sys
@@ -12,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-_LINUX = sys.platform == "linux"
+LINUX = sys.platform == "linux"
 _libc = ctypes.CDLL(None, use_errno=True)
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on x86-64 and Arm
@@ -24,6 +26,21 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR, _TRUNCATE = 1 << 0, 1 << 1, 1 << 2
 _MAKE_DEVICES = 1 << 6 | 1 << 11
 _READ = _EXECUTE | _READ_FILE | _READ_DIR
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+
+
+# By machine: its audit number, and the calls that can leave something behind although no file is written. They are
+# System V memory, semaphores and queues; POSIX queues; sockets; keys; io_uring; and changes to a file's mode, owner,
+# times and extended attributes.
+_TRACES = {
+    "x86_64": (
+        0xC000003E,
+        "29 30 64 65 66 220 68 69 240 41 248 249 250 425 90 91 268 92 93 94 260 132 235 261 280 188 189 190",
+    ),
+    "aarch64": (0xC00000B7, "194 196 190 193 191 192 186 189 180 198 217 218 219 425 52 53 54 55 88 5 6 7"),
+}
+_NEWER_CALLS = 452  # from here on they seem not to exist, and the C library uses the older ones
+_SET_SECCOMP, _FILTER, _ALLOW, _ERRNO = 22, 2, 0x7FFF0000, 0x50000
+_LOAD, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x15, 0x35, 0x06
 
 
 def _prctl(option: int, value: int) -> None:
@@ -39,13 +56,13 @@ def _syscall(number: int, *arguments: int | bytes | None) -> int:
 
 def adopt_orphans() -> None:
     """Has descendants that lose their parent come to this process, so that a daemon cannot slip away."""
-    if _LINUX:
+    if LINUX:
         _prctl(_SET_CHILD_SUBREAPER, 1)
 
 
 def be_expendable() -> None:
     """Has this process die with its parent, and be the first to go when memory runs out."""
-    if _LINUX:
+    if LINUX:
         _prctl(_SET_PDEATHSIG, signal.SIGKILL)
         with suppress(OSError):
             Path("/proc/self/oom_score_adj").write_text("1000")
@@ -53,7 +70,7 @@ def be_expendable() -> None:
 
 def own_shared_memory() -> None:
     """Gives this process an empty /dev/shm and System V memory that end with it, where namespaces are allowed."""
-    if not _LINUX:
+    if not LINUX:
         return
     if not (pid := os.fork()):  # a failure half way cannot be undone, so a child tries first
         try:
@@ -76,10 +93,25 @@ def _unshare() -> bool:
     return not _libc.mount(b"shm", b"/dev/shm", b"tmpfs", ctypes.c_ulong(0), None)
 
 
+def leave_no_trace() -> None:
+    """Refuses this process, and all that it starts, what Landlock lets through and would outlast it."""
+    if not LINUX or platform.machine() not in _TRACES:
+        return
+    machine, calls = _TRACES[platform.machine()]
+    missing, refused = (_RETURN, 0, 0, _ERRNO | errno.ENOSYS), (_RETURN, 0, 0, _ERRNO | errno.EPERM)
+    steps = [(_LOAD, 0, 0, 4), (_IF_EQUAL, 1, 0, machine), missing, (_LOAD, 0, 0, 0)]
+    steps += [(_IF_AT_LEAST, 0, 1, _NEWER_CALLS), missing]
+    steps += [step for call in calls.split() for step in ((_IF_EQUAL, 0, 1, int(call)), refused)]
+    steps.append((_RETURN, 0, 0, _ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
+    _prctl(_SET_NO_NEW_PRIVS, 1)
+    _libc.prctl(_SET_SECCOMP, ctypes.c_ulong(_FILTER), struct.pack("HP", len(steps), ctypes.addressof(code)))
+
+
 def landlock_version() -> int:
     """The kernel's Landlock ABI, or 0 without one."""
     try:
-        return _syscall(_CREATE_RULESET, None, 0, 1) if _LINUX else 0
+        return _syscall(_CREATE_RULESET, None, 0, 1) if LINUX else 0
     except OSError:
         return 0
 

@@ -5,7 +5,7 @@ Every command imports the task's class, `status` too, so heavy libraries load in
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, runtime_checkable
@@ -82,6 +82,8 @@ class Measurement:
     estimates: list[Estimate] = field(default_factory=list)  # of the test split alone
     uninformed: np.ndarray | None = None  # the `losses` of a prediction that uses no input, which a keep must beat
     leak: str | None = None  # of an audit: what shows that the idea holds labels. Empty if nothing does
+    # Of an audit, where the model that is delivered is another: its losses. They are dear, and a keep must lower them.
+    final: Callable[[], np.ndarray] | None = None
     shared: dict[str, int] = field(default_factory=dict)  # of a test: its rows in other runs' test splits, by run
 
 

@@ -1,6 +1,6 @@
 # @package _global_
 defaults:
-  - /model: extra_trees
+  - /model: open_forest
   - _self_
 
 task:

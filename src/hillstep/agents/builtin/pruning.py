@@ -3,7 +3,7 @@
 Columns are eliminated inside each fold, so that no scored row helps to choose.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from math import ceil
@@ -18,6 +18,7 @@ from hillstep.loop import verdict as rules
 from hillstep.loop.idea import Files
 from hillstep.loop.run import Run
 from hillstep.loop.verdict import Gain, Pair
+from hillstep.tasks.supervised.scoring import idea_model
 from hillstep.tasks.supervised.scoring.candidate import SupervisedCandidate
 from hillstep.tasks.supervised.scoring.columns import canonical
 from hillstep.tasks.supervised.scoring.features import GIVEN, Features
@@ -41,6 +42,7 @@ class Subject:
 
     candidate: SupervisedCandidate  # as it explores
     whole: Features  # of the training rows
+    needed: Collection[str] = ()  # columns that the idea's own model names, and which therefore stay
 
     def features(self, fitted: np.ndarray, scored: np.ndarray) -> Features:
         """Of a fold's rows to fit on, then of those to score."""
@@ -49,12 +51,12 @@ class Subject:
 
     @property
     def columns(self) -> list[str]:
-        return [name for name in dict.fromkeys(self.whole.origins) if name != GIVEN]
+        return [name for name in dict.fromkeys(self.whole.origins) if name != GIVEN and name not in self.needed]
 
     def useful(self, columns: Sequence[str]) -> list[str]:
         """The origin of each feature that a verdict would count, if the idea returned just these columns."""
         origins = np.array(self.whole.origins, object)
-        chosen = _among(origins, columns)
+        chosen = _among(origins, [*columns, *self.needed])
         form = canonical(self.whole.values[:, chosen], by_rank=self.candidate.model.is_trees)
         return list(origins[chosen][form.columns])
 
@@ -122,36 +124,36 @@ def estimate(
 
 def survivors(subject: Subject, sizes: list[int], seed: int) -> dict[int, list[str]]:
     """The same elimination on all the exploration rows: the columns that are left at each size, strongest first."""
-    candidate, rows = subject.candidate, np.flatnonzero(subject.candidate.rows.exploration)
-    shown = replace(subject.whole, values=subject.whole.values[rows])
-    steps = _descend(shown, candidate.rows.target[rows], candidate.model, sizes, seed)
-    return {size: columns for size, (columns, _) in zip(sizes, steps, strict=True)}
+    shown = subject.candidate.rows.exploration
+    steps = _descend(subject, shown, np.zeros_like(shown), sizes, seed)
+    return {size: [*subject.needed, *columns] for size, (columns, _) in zip(sizes, steps, strict=True)}
 
 
 def _losses(subject: Subject, sizes: list[int], seed: int) -> Iterator[np.ndarray]:
     """Out of fold, at one size after another."""
     candidate, folds = subject.candidate, subject.candidate.plan(seed)
     rows = np.concatenate([np.flatnonzero(scored) for _, scored in folds])
-    descents = [
-        _descend(subject.features(fitted, scored), candidate.rows.target[fitted], candidate.model, sizes, seed + fold)
-        for fold, (fitted, scored) in enumerate(folds)
-    ]
+    descents = [_descend(subject, fitted, scored, sizes, seed + fold) for fold, (fitted, scored) in enumerate(folds)]
     for steps in zip(*descents, strict=True):
         yield _by_group(candidate, rows, np.concatenate([predicted for _, predicted in steps]))
 
 
 def _descend(
-    features: Features, target: np.ndarray, model: Model, sizes: list[int], seed: int
+    subject: Subject, fitted: np.ndarray, scored: np.ndarray, sizes: list[int], seed: int
 ) -> Iterator[tuple[list[str], np.ndarray]]:
-    """At each size, the columns that are left, and the predictions for any rows that come after those of `target`."""
+    """At each size, the columns that are left, and the predictions for any rows to score."""
+    features, model = subject.features(fitted, scored), subject.candidate.model
+    target = subject.candidate.rows.target[fitted]
     useful = canonical(features.values[: len(target)], by_rank=model.is_trees).columns or [0]
+    useful = list(range(len(features.names))) if model.by_name else useful
     inside, outside = np.split(features.values[:, useful], [len(target)])
-    origins = np.array(features.origins, object)[useful]
+    names, sources = (np.array(each, object)[useful] for each in (features.names, features.origins))
+    origins = np.array([GIVEN if name in subject.needed else name for name in sources], object)
     ranked = [name for name in dict.fromkeys(origins) if name != GIVEN]
     for step, size in enumerate(sizes):
         columns = ranked[:size] if step else ranked
         chosen = _among(origins, columns)
-        estimator = model.fit(inside[:, chosen], target, seed)
+        estimator = model.on(names[chosen].tolist(), sources[chosen].tolist()).fit(inside[:, chosen], target, seed)
         ranked = _strongest(inside[:, chosen], origins[chosen], target, model, estimator)
         yield ranked, model.predict(estimator, outside[:, chosen]) if len(outside) else np.empty(0)
 
@@ -209,8 +211,9 @@ def propose(run: Run, say: Callable[[str], None]) -> Pruning:
         bench = stack.enter_context(run.bench(best))
         candidate, evaluator = stack.enter_context(closing(task.load(bench))).exploring(), task.evaluator
         whole = evaluator.with_additions(evaluator.features(bench), evaluator.known)
-        subject = Subject(candidate, replace(whole, values=whole.values[: len(evaluator.train)]))
-        sizes = ladder(len(set(subject.useful(subject.columns)) - {GIVEN}))
+        needed = idea_model.needed(bench.idea, whole)
+        subject = Subject(candidate, replace(whole, values=whole.values[: len(evaluator.train)]), needed)
+        sizes = ladder(len(set(subject.useful(subject.columns)) - {GIVEN, *subject.needed}))
         if len(sizes) == 1:
             return Pruning([], reason=f"trial {best.number} has no second column that is not constant or a copy")
         holder = None
@@ -226,7 +229,9 @@ def propose(run: Run, say: Callable[[str], None]) -> Pruning:
     recipe = space.read(run.history.read(best.idea.commit), best.number)
     reason = "the sets that are no worse save less than a tenth of the features, which a verdict does not keep"
     for columns in (left[each] for each in passing):
-        idea = _written(run, space, recipe.only(columns), len(subject.columns), columns, estimates)
+        idea = _written(
+            run, space, recipe.only(columns), len(subject.columns) + len(subject.needed), columns, estimates
+        )
         if iteration.is_spent(run, idea):
             reason = f"the smaller sets that look no worse have been tried against trial {best.number}"
         elif rules.simpler(len(subject.useful(columns)), size):

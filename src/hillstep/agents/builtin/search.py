@@ -13,6 +13,7 @@ from hillstep.loop.events import Submitted
 from hillstep.loop.idea import NOTES, SECTIONS, Files, Notes, Proposal
 from hillstep.loop.run import Run
 from hillstep.loop.state import State, Trial
+from hillstep.tasks.supervised.scoring.idea_model import MODEL_FILE
 from hillstep.tasks.supervised.search.recipe import WIDTH, Recipe
 from hillstep.tasks.supervised.search.space import Attempt, Evidence, Kind, Move, Position, SearchSpace
 from hillstep.tasks.supervised.task import SupervisedTask
@@ -31,9 +32,14 @@ class ColumnSearch:
         present = space.read(run.history.read(best.idea.commit), best.number)
         since = [run.state.by_number[each.trial] for each in now.failed(*Kind)]
         for move in evidence.moves(now):
+            if move.model and MODEL_FILE in present.helpers:  # the name is taken
+                continue
             new = present.changed({name: space.code(name) for name in move.add}, move.remove)
             size = len(evidence.columns) + len(move.add) - len(move.remove)
             steps = [f"{verb} {as_code(names)}." for verb, names in (("Add", move.add), ("Drop", move.remove)) if names]
+            if move.model:
+                new = replace(new, helpers={**new.helpers, MODEL_FILE: move.model[1].encode()})
+                steps = [f"Define the model in `{MODEL_FILE}`."]
             files = written(
                 space,
                 new,
@@ -104,6 +110,8 @@ def pruning_title(best: Trial, size: int) -> str:
 def _title(space: SearchSpace, move: Move, best: Trial, size: int) -> str:
     if move.kind is Kind.prune:
         return pruning_title(best, size)
+    if move.model:
+        return f"{move.kind.value} {move.model[0]}"
     added = one_line(move.add[0], 60) + (f" and {len(move.add) - 1} more" if move.add[1:] else "")
     if move.kind is Kind.block:
         added = f"{space.subject(move.add[0])} with {count(len(move.add), 'more column')}"

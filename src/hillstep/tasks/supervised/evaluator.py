@@ -5,21 +5,24 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hillstep import files
+from hillstep.errors import Crash
 from hillstep.sandbox import Limits
 from hillstep.tasks import Bench
 from hillstep.tasks.supervised.data.rows import Rows
 from hillstep.tasks.supervised.problem import EXPLORATION, Problem
-from hillstep.tasks.supervised.scoring import leaks
+from hillstep.tasks.supervised.scoring import idea_model, leaks, metrics
 from hillstep.tasks.supervised.scoring.candidate import AUDIT, Sample, SupervisedCandidate
-from hillstep.tasks.supervised.scoring.features import GIVEN, Features, Inputs
+from hillstep.tasks.supervised.scoring.features import GIVEN, Features, Inputs, aligned
 from hillstep.tasks.supervised.scoring.featurizer import Featurizer, FoldByFold
+from hillstep.tasks.supervised.scoring.folds import Fold
+from hillstep.tasks.supervised.scoring.idea_model import IdeaModel, ModelProcess
 from hillstep.tasks.supervised.scoring.metrics import METRICS, Metric
 from hillstep.tasks.supervised.scoring.models import Model
 
@@ -61,18 +64,38 @@ class Evaluator:
 
     @cached_property
     def model(self) -> Model:
-        openmp = len(self.train) > self.task.threaded_rows
-        return Model(self.task.config["model"], len(self.schema.classes), self.task.root, openmp)
+        task, openmp = self.task, len(self.train) > self.task.threaded_rows
+        block = task.summary.get("model", {}) | task.config["model"]
+        return Model(block, len(self.schema.classes), task.root, openmp, self.metric)
+
+    def model_of(self, bench: Bench) -> Model:
+        """The idea's own, if it defines one. The caller closes it."""
+        if not (process := self.model_process(bench)):
+            return self.model
+        if self.model.fixed:
+            raise Crash(
+                f"the idea defines {idea_model.FUNCTION}, but this run's model is fixed, so ideas are features alone. "
+                "The user may allow it in a new run, with model.fixed=false"
+            )
+        return IdeaModel(self.model, process)
+
+    def model_process(self, bench: Bench) -> ModelProcess | None:
+        path = idea_model.home(bench.idea)
+        return ModelProcess(bench, path.stem, self.limits, self.task.source.private()) if path else None
+
+    @cached_property
+    def metric(self) -> Metric:
+        return metrics.for_run(self.task.summary["metric"], self.schema.classes, self.train.target, self.task.root)
 
     @property
-    def metric(self) -> Metric:
-        return METRICS[self.task.summary["metric"]]
+    def limits(self) -> Limits:
+        settings = self.task.config["autoresearch"]
+        return Limits(settings["trial_seconds"] or DEFAULT_SECONDS, settings["memory_gb"])
 
     def featurizer(self, bench: Bench, spare: int = 1) -> Featurizer:
         """`spare` multiplies the limit on columns."""
-        task, settings = self.task, self.task.config["autoresearch"]
-        limits = Limits(settings["trial_seconds"] or DEFAULT_SECONDS, settings["memory_gb"])
-        return Featurizer(self.featurization, bench, limits, task.source.private(), spare * task.max_features)
+        task = self.task
+        return Featurizer(self.featurization, bench, self.limits, task.source.private(), spare * task.max_features)
 
     def featurize(self, bench: Bench, train: Rows, held_out: Rows) -> Features:
         """The idea's features for `train`, then for `held_out`."""
@@ -81,7 +104,18 @@ class Evaluator:
 
     def check(self, bench: Bench) -> dict[str, Any]:
         features = self.featurize(bench, self.train[:CHECKED_ROWS], self.validation[:0])
+        with closing(self.model_of(bench)) as model, closing(self.featurizer(bench)) as featurizer:
+            self._try_out(model, featurizer)
         return {"rows": len(features.values), "columns": len(features.names), **features.details}
+
+    def _try_out(self, model: Model, featurizer: Featurizer) -> None:
+        """An idea's model first runs on labels that its researcher may see, so that its errors can be shown."""
+        if isinstance(model, IdeaModel):
+            model.process.connection.start()
+            rows = self.train[self.exploration][: 4 * CHECKED_ROWS]
+            features = self.with_additions(featurizer(rows, rows[:0]), rows)
+            model = model.on(features.names, features.origins)
+            model.predict(model.fit(features.values, rows.target, 0, secret=False), features.values[:100])
 
     def memory(self, bench: Bench) -> Path:
         """What is remembered of an idea holds only for this data, this model and this code."""
@@ -104,12 +138,47 @@ class Evaluator:
         featurizer, memory, rows = self.featurizer(bench), self.memory(bench), self.known
         # Importing scikit-learn takes longer than most ideas do, so it happens meanwhile.
         features = self.features(bench, lambda: featurizer(self.train, self.validation, True, lambda: self.model))
-        folding = FoldByFold(featurizer, rows, (memory / AUDIT).exists()) if self.featurization.by_fold else None
+        kept, model = (memory / AUDIT).exists(), self.model_of(bench)
+        if not kept:
+            self._try_out(model, featurizer)
+        folding = FoldByFold(featurizer, rows, kept) if self.featurization.by_fold else None
         if not folding:
             featurizer.close()
-        candidate = self.on_features(features, self.train, self.validation, self.model, memory, folding)
+        candidate = self.on_features(features, self.train, self.validation, model, memory, folding)
         candidate.find_leak = lambda: self.leak(bench, features, rows)
+        if model.confirm:
+            candidate.cross_final = partial(self._cross_final, features, model, folding)
         return candidate
+
+    def _cross_final(
+        self, features: Features, model: Model, folding: FoldByFold | None, folds: list[Fold]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        from hillstep.tasks.supervised.final import blend
+
+        rows, inputs = self.known, self.inputs(features, self.known)
+        model, by_fold = self.named(model, features), self.by_fold(folding, features, inputs)
+        crossed = blend.cross_validate(inputs, rows.target, folds, model, self.metric, by_fold=by_fold)
+        return crossed.scored, crossed.out_of_fold
+
+    def named(self, model: Model, features: Features) -> Model:
+        """For these features of an idea's, and those that hillstep adds."""
+        added = self.schema.added
+        return model.on(features.names + added, (features.origins or features.names) + added)
+
+    def by_fold(
+        self, folding: FoldByFold | None, features: Features, inputs: Inputs
+    ) -> Callable[[Fold], Inputs] | None:
+        """Features that come from labels are made again for each fold, or those to fit on would tell of the rest."""
+        requested = {origin for origin, _ in features.requests}
+        columns = [at for at, origin in enumerate(features.origins) if origin in requested]
+
+        def remade(fold: Fold) -> Inputs:
+            assert folding
+            values, rows = inputs.features.copy(), np.concatenate([np.flatnonzero(mask) for mask in fold])
+            values[rows[:, None], columns] = aligned(folding(*fold), [features.names[at] for at in columns])
+            return replace(inputs, features=values)
+
+        return remade if columns else None
 
     def on_features(
         self,
@@ -130,7 +199,7 @@ class Evaluator:
             Sample(features.values, rows.target, rows.group, rows.time, ~held, held, shown),
             features.names,
             model=model,
-            metric=self.task.summary["metric"],
+            metric=self.metric,
             folds=self.task.cv.folds,
             memory=memory,
             details=features.details,
@@ -167,7 +236,9 @@ class Evaluator:
     def _references(self) -> dict[str, float]:
         scores = {"Mean predictor": self._mean_predictor()}
         if trees := next((trees for rows, trees in FOREST_TREES.items() if len(self.train) <= rows), 0):
-            forest = Model(FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root)
+            forest = Model(
+                FOREST | {"n_estimators": trees}, len(self.schema.classes), self.task.root, metric=self.metric
+            )
             with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
                 features = self.standard_features(self.known)
                 standard = self.on_features(features, self.train, self.validation, forest, Path(memory))

@@ -75,7 +75,8 @@ class Problem:
 
     @property
     def plugins(self) -> list[str]:
-        return provenance.targets(self.config["task"]) + provenance.targets(self.config["model"])
+        metric = self.config["autoresearch"]["metric"]
+        return provenance.targets({"task": self.config["task"], "model": self.config["model"], "metric": metric})
 
     @cached_property
     def summary(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ class OnBadRow(Enum):
 
 @dataclass
 class SupervisedSettings:
-    # One source: three files, one file that hillstep splits, or a set that the task knows by name. With none, the demo.
+    # One source: your own splits, one file to split, or a set that the task knows by name. With none, the demo.
     dataset_dir: str | None = None
     train_file: str | None = None
     validation_file: str | None = None

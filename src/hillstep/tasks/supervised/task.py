@@ -47,7 +47,7 @@ class SupervisedTask(Problem):
 
     @property
     def goal(self) -> Goal:
-        metric = self.summary["metric"]
+        metric = self.summary["metric"].rpartition(".")[2]
         return Goal(f"cv_{metric}", self.summary["minimize"], f"test_{metric}", f"val_{metric}", "features")
 
     def prepare(self) -> Prepared:

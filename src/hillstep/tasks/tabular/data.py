@@ -84,11 +84,13 @@ class TableReader:
         for name, kind in schema.kinds.items():
             by_kind.setdefault(kind.partition("_")[0], []).append(one_line(name, 60))
         listing = "; ".join(f"{kind}: {', '.join(names)}" for kind, names in by_kind.items())
+        ahead = settings.horizon and f"{settings.horizon:g}{' days' * (schema.time_kind in DATE_KINDS)}"
         joins = ", and ".join(self.joins)
         folds = f"with each {self.unit}{f' of {settings.group_column}' if settings.group_column else ''} in one fold"
         return {
             "Data": ", ".join(self.source.inputs()) + (f", from {bundled.credit.rstrip('.')}." if bundled else ""),
             "Columns": f"{one_line(listing, 2000)}.",
+            "Horizon": f"The target is known up to {ahead} before a row." if ahead else "",
             "Groups": joins and f"{joins} stay on one side, unless you set cv.group_related=false.",
             "Score": folds
             if train.time is None
@@ -141,7 +143,7 @@ def learn_schema(
     given = {name: kind for name, kind in found.items() if name not in hidden}
     if not given:
         raise UserError(f"{table.path.name} has no column left to predict '{target}' from. {' '.join(notes)}")
-    schema = TableSchema(target, [], given, time_kind, edition=settings.edition)
+    schema = TableSchema(target, [], given, time_kind, forecasts=bool(settings.horizon), edition=settings.edition)
     schema = meaning.with_units(table, schema, [name for name, kind in found.items() if kind == "number"])
     schema, about_target = meaning.with_target(table, schema, classify)
     categories = [name for name, kind in given.items() if kind == "category" and schema.edition > 1]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,12 +14,18 @@ from hillstep.errors import Crash
 from hillstep.tasks.supervised.data.reader import free_name
 from hillstep.tasks.supervised.scoring.child import as_numbers, check_height
 from hillstep.tasks.supervised.scoring.features import Features
+from hillstep.tasks.tabular.requests import Requested
 
 LEVELS = 32  # a column gets an indicator for at most this many of its values, and as many of its words
 _NUMERIC = {"integer", "floating", "mixed-integer-float", "decimal", "boolean", "complex", "empty"}
 _DAY = pd.Timedelta(days=1)
 
 Encoder = Callable[[np.ndarray], dict[str, np.ndarray]]  # its keys are the endings of the features' names
+
+
+class Request(NamedTuple):
+    how: str
+    keys: np.ndarray
 
 
 def by_name(columns: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -29,15 +35,22 @@ def by_name(columns: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return table
 
 
-def plain(columns: Iterable[tuple[str, Any]], rows: int) -> dict[str, np.ndarray]:
+def plain(columns: Iterable[tuple[str, Any]], rows: int) -> dict[str, Any]:
     """Each column as floats with NaN for no value, or as strings with "" for none, under a name of its own."""
-    table: dict[str, np.ndarray] = {}
+    table: dict[str, Any] = {}
     for name, column in by_name(columns).items():
         if not isinstance(column, pd.Series):
             check_height(name, np.asarray(column, dtype=object).shape, rows)
         check_height(name, (len(column),), rows)
-        table[name] = _plain(name, pd.Series(column))
+        column = pd.Series(column)
+        table[name] = _request(name, column) if isinstance(next(iter(column), 0), Requested) else _plain(name, column)
     return table
+
+
+def _request(name: str, column: pd.Series) -> Request:
+    if len({getattr(cell, "request", None) for cell in column}) > 1:
+        raise Crash(f"the feature '{name}' is one that hillstep fills in, so it must be returned as it is")
+    return Request(column.iloc[0].request, np.array([cell.key for cell in column], float))
 
 
 def _plain(name: str, column: pd.Series) -> np.ndarray:
@@ -57,18 +70,21 @@ def _plain(name: str, column: pd.Series) -> np.ndarray:
     return np.where(np.isfinite(values), values, np.nan)  # a division by zero has no value
 
 
-def learn(table: dict[str, np.ndarray], fitted: np.ndarray) -> dict[str, Encoder]:
-    return {name: _encoder(column[fitted]) for name, column in table.items()}
+def learn(table: dict[str, Any], fitted: np.ndarray) -> dict[str, Encoder]:
+    return {name: _encoder(column[fitted]) for name, column in table.items() if not isinstance(column, Request)}
 
 
-def encode(table: dict[str, np.ndarray], encoders: dict[str, Encoder]) -> Features:
+def encode(table: dict[str, Any], encoders: dict[str, Encoder]) -> Features:
+    """A request becomes its rows' keys, which hillstep later replaces."""
+    requests = [(name, column.how) for name, column in table.items() if isinstance(column, Request)]
     names, origins, columns = [], [], []
     for name, column in table.items():
-        for ending, values in (encoders.get(name) or _encoder(column))(column).items():
+        parts = {"": column.keys} if isinstance(column, Request) else (encoders.get(name) or _encoder(column))(column)
+        for ending, values in parts.items():
             names.append(name + ending)
             origins.append(name)
             columns.append(values)
-    return Features(names, np.array(columns, dtype=float).T, {}, origins)
+    return Features(names, np.array(columns, dtype=float).T, {}, origins, requests)
 
 
 def _encoder(seen: np.ndarray) -> Encoder:

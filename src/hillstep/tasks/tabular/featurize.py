@@ -1,13 +1,15 @@
 """How an idea is called on a table: for each fold, with the rows to fit on."""
 
+import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from hillstep.tasks.supervised.scoring.child import Arrays, Featurization, named_columns
 from hillstep.tasks.supervised.scoring.features import Features
+from hillstep.tasks.tabular.requests import Labels
 from hillstep.tasks.tabular.rows import frame
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
 from hillstep.text import one_line
@@ -23,6 +25,10 @@ class TableFeaturization(Featurization):
         "take statistics from `train`, and seed any chance"
     )
     kinds: dict[str, str]
+    target: str = ""
+    classes: list[str] = field(default_factory=list)
+    time_column: str | None = None
+    horizon: float | None = None
 
     def arrays(self, rows: Any) -> Arrays:
         return rows.numbers, rows.texts
@@ -41,7 +47,7 @@ class TableFeaturization(Featurization):
             shown.append(f"{one_line(name, 30)}={one_line(str(value), 30)}")
         return f"the row with {', '.join(shown)}"
 
-    def table(self, returned: Any, rows: int, max_features: float) -> dict[str, np.ndarray]:
+    def table(self, returned: Any, rows: int, max_features: float) -> dict[str, Any]:
         from hillstep.tasks.tabular import encoding
 
         return encoding.plain(named_columns(returned, rows, max_features), rows)
@@ -55,6 +61,22 @@ class TableFeaturization(Featurization):
         from hillstep.tasks.tabular import encoding
 
         return encoding.encode(table, rules)
+
+    def complete(self, features: Features, rows: Any, fitted: int) -> tuple[Features, dict[int, str]]:
+        if not features.requests:
+            return features, {}
+        return self.labels(rows, fitted).complete(features)
+
+    def labels(self, rows: Any, fitted: int) -> Labels:
+        return Labels(rows, fitted, self.kinds, self.classes, self.time_column, self.horizon)
+
+    def advice(self, error: Exception) -> str | None:
+        if isinstance(error, KeyError | AttributeError) and self.target in re.split("['\"]|: ", str(error)):
+            return (
+                f"'{self.target}' is the target, and is withheld from featurize on purpose. To learn from it, use "
+                "blocks.target_mean, nearby_target, lag or rolling, or define make_model"
+            )
+        return None
 
     def confine(self) -> None:
         import pandas  # noqa: F401 (while the caller is still busy)

@@ -8,6 +8,7 @@ import numpy as np
 from hillstep.tasks.supervised.data import cells
 from hillstep.tasks.supervised.data.groups import hash_rows, joined, near, too_coarse
 from hillstep.tasks.supervised.data.rows import hashes
+from hillstep.tasks.tabular.requests import DAY
 from hillstep.tasks.tabular.rows import TableRows
 from hillstep.tasks.tabular.settings import DATE_KINDS, TEXT_KINDS
 
@@ -16,7 +17,6 @@ _SOURCE = re.compile(
     r"|batch)(?:[\W_]*(?:id|no|number|name))?|sample[\W_]*id",
     re.IGNORECASE,
 )
-DAY = 86_400e6  # microseconds
 SPANS = {"minute": 1 / 1440, "hour": 1 / 24, "day": 1, "week": 7, "month": 30.4375, "quarter": 91.3125, "year": 365.25}
 FEWEST_SPANS = 25
 RADIUS = 0.05  # of each column's spread

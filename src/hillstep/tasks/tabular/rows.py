@@ -57,16 +57,24 @@ class TableSchema(Schema):
     kinds: dict[str, str]  # of the columns that ideas get
     time_kind: str | None = None
     levels: dict[str, list[str]] = field(default_factory=dict)  # of each category, as the training table spells them
+    forecasts: bool = False  # so rows to predict may come with earlier ones that have a target
 
     @property
     def columns(self) -> list[str]:
         return list(self.kinds)
 
+    @property
+    def optional(self) -> list[str]:
+        return [self.target] if self.forecasts else []
+
     def read(self, faults: Faults) -> TableRows:
         """They belong to no split, so they need no target, group or time."""
         columns = {name: self.column(faults, name, kind) for name, kind in self.kinds.items()}
         content = content_of(columns)
-        return self.rows(faults.table, columns, content, [], np.zeros(len(content)), None)[faults.good()]
+        target = np.full(len(content), np.nan)
+        if self.forecasts and self.target in faults.table.cells:
+            target = faults.target(self, gaps=True)
+        return self.rows(faults.table, columns, content, [], target, None)[faults.good()]
 
     def column(self, faults: Faults, name: str, kind: str) -> np.ndarray:
         from hillstep.tasks.tabular import kinds

@@ -1,8 +1,8 @@
-"""The built-in researcher's choices for a table: ratios, differences, group statistics and date parts."""
+"""The built-in researcher's choices for a table: formulas of its columns, and changes to the model."""
 
 import ast
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, zip_longest
 from math import ceil
@@ -13,23 +13,35 @@ import numpy as np
 from hillstep.tasks import Bench
 from hillstep.tasks.supervised.diagnosis.importance import PermutationImportance
 from hillstep.tasks.supervised.evaluator import Evaluator
+from hillstep.tasks.supervised.scoring import idea_model
 from hillstep.tasks.supervised.scoring.candidate import SupervisedCandidate
 from hillstep.tasks.supervised.scoring.features import Features
 from hillstep.tasks.supervised.scoring.folds import forward_folds, stratified_folds
+from hillstep.tasks.supervised.search import learners
 from hillstep.tasks.supervised.search.recipe import Files, Recipe, assignments, read_assignments
 from hillstep.tasks.supervised.search.space import Attempt, Kind, Move, Position, SearchSpace, clipped, residuals_of
-from hillstep.tasks.tabular.formulas import Family, Formula, FormulaPool, binned, explained, make_pool, ranked
+from hillstep.tasks.tabular.featurize import TableFeaturization
+from hillstep.tasks.tabular.formulas import (
+    STRUCTURAL,
+    Family,
+    Formula,
+    FormulaPool,
+    binned,
+    explained,
+    make_pool,
+    ranked,
+)
 from hillstep.tasks.tabular.rows import TableSchema, frame
 from hillstep.text import as_code, count, listed
 
 MAX_ROWS = 15_000
-SHORTLIST = 36
+SHORTLIST, MOST_STRUCTURAL = 36, 24
 COPY = 0.98  # the rank correlation from which a formula says nothing that another column does not
 ENOUGH_ROWS = 2000  # to score a trial fit on, after which no further fold is fitted
 MANY, FEW = 12, 4
 IDLE = 0.001  # the rise in loss, on shuffling, below which a column is not earning its place
-ADDITIONS, PRUNINGS = 2, 2  # the tries that follow each gain
-SMALL, ADDITIONS_IF_SMALL = 5000, 5  # up to this many rows a trial is quick, and one discard proves less
+ADDITIONS, PRUNINGS = 2, 1  # the tries that follow each gain
+SMALL, ADDITIONS_IF_SMALL = 2000, 3  # up to this many rows a trial is quick, and one discard proves less
 ALIKE = 0.5  # the share of their formulas that two additions in flight may have in common
 DOCSTRING = '"""Features of a row. idea.md says why these; change the two together."""'
 IMPORTS = {
@@ -49,13 +61,17 @@ class FormulaSpace(SearchSpace):
     def pool(self) -> FormulaPool:
         rows, schema = self.shown[:MAX_ROWS], cast(TableSchema, self.evaluator.schema)  # by hash, so a fair sample
         table = frame(schema.kinds, rows.numbers, rows.texts)
-        return make_pool(table, rows.target, len(schema.classes), self.evaluator.model.is_trees)
+        labels = cast(TableFeaturization, self.evaluator.featurization).labels(rows, len(rows))
+        return make_pool(table, rows.target, len(schema.classes), self.evaluator.model.is_trees, labels)
 
     def examine(self, bench: Bench, best: SupervisedCandidate, seeds: Sequence[int]) -> "FormulaEvidence":
         scored, _, residuals = residuals_of(best, seeds)
-        features, sampled = self.evaluator.features(bench), scored < MAX_ROWS
-        features = replace(features, values=features.values[best.rows.exploration])
-        return FormulaEvidence(self.pool, self.evaluator, features, scored[sampled], residuals[sampled], self.seed)
+        assert best.folding
+        features, sampled = best.folding(best.rows.exploration, best.rows.held_out), scored < MAX_ROWS
+        needed = idea_model.needed(bench.idea, features)
+        return FormulaEvidence(
+            self.pool, self.evaluator, best, features, needed, scored[sampled], residuals[sampled], self.seed
+        )
 
     def read(self, files: Files, trial: int) -> Recipe:
         return read(files, trial)
@@ -105,7 +121,9 @@ class FormulaEvidence:
 
     pool: FormulaPool
     evaluator: Evaluator
-    features: Features  # the best's; the pool's rows are its first
+    best: SupervisedCandidate  # as it explores
+    features: Features  # the best's, of the exploration rows; the pool's rows are the first
+    needed: list[str]  # by its own model
     scored: np.ndarray  # those of the pool's rows that have a residual
     residuals: np.ndarray
     seed: int
@@ -133,17 +151,17 @@ class FormulaEvidence:
 
     @cached_property
     def shortlist(self) -> list[int]:
-        """By turns, the formula that explains most of the errors and the one that adds most to its own columns."""
+        """The structural ones; then by turns, the formula that explains most errors and the one that adds most."""
         trees, taken = self.evaluator.model.is_trees, set(self.columns)
         shapes = _unit(self.pool.ranks if trees else self.pool.values)
         present = _unit(np.array([ranked(column) for column in self._present.T]) if trees else self._present.T)
         closest = np.abs(shapes @ present.T).max(axis=1)
-        closest[np.array([each.family is Family.bands for each in self.pool.formulas], bool)] = (
-            0  # near copies by design
-        )
+        bands = np.array([each.family is Family.bands for each in self.pool.formulas], bool)
+        closest[bands] = 0  # near copies by design
         found: list[int] = []
-        orders = (np.argsort(-scores, kind="stable").tolist() for scores in (self.misses, self.pool.synergy))
-        for index in chain.from_iterable(zip_longest(*orders)):
+        orders = [np.argsort(-scores, kind="stable").tolist() for scores in (self.misses, self.pool.synergy)]
+        called_for = [index for index in orders[0] if self.pool.formulas[index].family in STRUCTURAL]
+        for index in chain(called_for[:MOST_STRUCTURAL], chain.from_iterable(zip_longest(*orders))):
             if (
                 index not in found
                 and closest[index] < (COPY if trees else 0.9999)
@@ -185,7 +203,11 @@ class FormulaEvidence:
 
     @property
     def _weakest(self) -> list[str]:
-        return sorted(self.worth, key=self.worth.__getitem__)
+        return sorted(self.worth.keys() - self.needed, key=lambda name: (self.worth[name], name))
+
+    @cached_property
+    def change(self) -> tuple[learners.Change, float] | None:
+        return learners.promising(self.best, self.features.values, self.seed)
 
     def moves(self, position: Position) -> Iterator[Move]:
         """Pruning comes last, so that keeps which gain nothing do not end the run early.
@@ -213,7 +235,10 @@ class FormulaEvidence:
                 alike = any(len(names & f.added) > ALIKE * len(names | f.added) for f in position.flying(*Kind))
                 if names and not (again or alike):
                     yield move
-        if tried.count(Kind.prune) < PRUNINGS and not position.flying(Kind.prune):
+        if not any(each.kind is Kind.learn for each in (*position.attempts, *position.pending)) and self.change:
+            yield Move(Kind.learn, model=(self.change[0].title, self.change[0].code))
+        raw = self.best.model.confirm and set(self.columns) <= set(self.evaluator.schema.columns)  # it has them anyway
+        if not raw and tried.count(Kind.prune) < PRUNINGS and not position.flying(Kind.prune):
             weakest = self._weakest[:-1]
             idle = sum(self.worth[name] < IDLE for name in weakest)
             sizes = {idle, ceil(len(weakest) / 3), ceil(len(weakest) / 8)} - {0}
@@ -222,14 +247,22 @@ class FormulaEvidence:
     def _additions(self, small: bool) -> Iterator[list[int]]:
         """Large ones first, since a verdict cannot tell a small gain from noise."""
         by_worth = sorted(self.shortlist, key=lambda index: -self.promise[index])
-        yield [index for index in by_worth if self.promise[index] > 0][:MANY]
+        families = {index: self.pool.formulas[index].family for index in by_worth}
+        worth = {family: sum(self.promise[i] for i in by_worth if families[i] is family) for family in STRUCTURAL}
+        structural = [index for index in by_worth if worth.get(families[index], 0) > 0]
+        yield sorted(
+            {*structural, *[index for index in by_worth if self.promise[index] > 0][:MANY]}, key=by_worth.index
+        )
+        yield by_worth[:FEW]
         if small:  # few rows cannot say which formulas matter, and may still show that all together do
             yield by_worth
         yield sorted(self.shortlist, key=lambda index: -self.misses[index])[:FEW]
-        yield from (by_worth[start : start + FEW] for start in range(0, len(by_worth), FEW))
+        yield from (by_worth[start : start + FEW] for start in range(FEW, len(by_worth), FEW))
         yield from ([index] for index in by_worth)
 
     def reasons(self, move: Move, best: int) -> list[str]:
+        if move.model and self.change:
+            return [f"{self.change[0].reason} Out of fold on the exploration rows, that gains {self.change[1]:.1%}."]
         places = {each.name: index for index, each in enumerate(self.pool.formulas)}
         added: dict[int, Formula] = {places[name]: self.pool.formulas[places[name]] for name in move.add}
         paragraphs = [" ".join(dict.fromkeys(each.family.value for each in added.values()))] if added else []

@@ -27,7 +27,8 @@ class Tabular(SupervisedTask):
         "`featurize(rows, train)` returns a DataFrame with a row for each of `rows`, in their order. Both are pandas "
         "DataFrames without the target; `train` holds the fold's training rows, to take statistics from. A row may "
         "depend on itself and `train` alone. Numbers, categories, dates, text and missing values may all be returned. "
-        "`hillstep.tasks.tabular.blocks` has group statistics, frequencies and means over neighbours."
+        "`hillstep.tasks.tabular.blocks` has group statistics, means over neighbours, and features that "
+        "hillstep computes from labels: `target_mean`, `nearby_target`, `lag` and `rolling`."
     )
     # On fewer rows, boosting's threads gain little, and on a busy machine their waiting makes a fit many times slower.
     threaded_rows = 100_000
@@ -73,7 +74,8 @@ class Tabular(SupervisedTask):
     def featurization(self) -> TableFeaturization:
         from hillstep.tasks.tabular.featurize import TableFeaturization
 
-        return TableFeaturization(self.schema.kinds)
+        schema, data = self.schema, self.source.settings
+        return TableFeaturization(schema.kinds, schema.target, schema.classes, data.time_column, data.horizon)
 
     @cached_property
     def diagnosis(self) -> TableDiagnosis:

@@ -68,7 +68,7 @@ def read_dataset(
     """`split` gives the parts of one table, or of the user's own training rows."""
     own_splits = reader.source.own_splits
     first, schema, warnings = reader.first("train" if own_splits else "all", metric.classify if metric else None)
-    tables = [first, reader.table("validation", schema)] if own_splits else [first]
+    tables = [first, reader.table("validation", schema)] if "validation" in reader.source.files else [first]
     (rows, *validation), skipped = _checked(reader, schema, tables)
     warnings = skipped + warnings
     if validation:

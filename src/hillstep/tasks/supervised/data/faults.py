@@ -124,9 +124,12 @@ class Faults:
         self.note(name, {row: "the cell is empty" for row, cell in enumerate(column) if cell in gaps})
         return rows.hashes(map(keys.get, column))
 
-    def target(self, schema: Schema) -> np.ndarray:
-        name = schema.target
-        return self.indices(name, schema, schema.classes) if schema.classes else self.numbers(name, schema)
+    def target(self, schema: Schema, gaps: bool = False) -> np.ndarray:
+        """With `gaps`, a missing value is NaN and no fault."""
+        if not schema.classes:
+            return self.numbers(schema.target, schema, gaps)
+        indices = self.indices(schema.target, schema, schema.classes, gaps=gaps)
+        return np.where(indices < 0, np.nan, indices) if gaps else indices
 
     def by_row(self) -> dict[int, str]:
         return {row: "; ".join(causes) for row, causes in self.causes.items()} | self.table.faults

@@ -6,32 +6,38 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hillstep import files
-from hillstep.errors import UserError, suggest
+from hillstep.errors import UserError
 from hillstep.tasks import SPLITS
 from hillstep.tasks.supervised.data import records
 from hillstep.tasks.supervised.data.dataset import Dataset, read_dataset
 from hillstep.tasks.supervised.data.splits import Part
 from hillstep.tasks.supervised.problem import EXPLORATION, SUMMARY, Problem
-from hillstep.tasks.supervised.scoring.metrics import METRICS
+from hillstep.tasks.supervised.scoring import metrics
+from hillstep.tasks.supervised.scoring.folds import assign_folds
 from hillstep.tasks.supervised.scoring.models import Model
 
 
 def prepare(task: Problem) -> None:
-    named = task.config["autoresearch"]["metric"]
-    metric = named and named.lower().removeprefix("cv_").replace("²", "2")
-    if metric and metric not in METRICS:
-        raise UserError(f"autoresearch.metric cannot be '{named}'. {suggest(metric, METRICS)}")
-    dataset = read_dataset(task.reader, task.cv.folds, METRICS.get(metric), partial(records.split, task))
-    metric = metric or ("log_loss" if dataset.schema.classes else "mae")
-    model = Model(task.config["model"], len(dataset.schema.classes), task.root, openmp=False)
-    model.check(dataset["train"].target)
+    name = (named := task.config["autoresearch"]["metric"]) and metrics.name_of(named)
+    dataset = read_dataset(task.reader, task.cv.folds, metrics.METRICS.get(name), partial(records.split, task))
+    schema, train = dataset.schema, dataset["train"]
+    name = name or ("log_loss" if schema.classes else "mae")
+    metric = metrics.for_run(name, schema.classes, train.target, task.root)
+    if metric.aim == "log1p" and dataset.rows.target.min() < 0:
+        raise UserError(f"{name} needs a target that is never negative, and '{schema.target}' is. Use rmse or mae.")
+    make_model = partial(Model, classes=len(schema.classes), root=task.root, openmp=False, metric=metric)
+    (model := make_model(task.config["model"])).check(train.target)
+    if suited := _suited(task, dataset, model):
+        model = make_model(suited | task.config["model"])
     summary = {
-        "metric": metric,
-        "minimize": METRICS[metric].minimize,
+        "metric": name,
+        "minimize": metric.minimize,
+        "model": suited,
         "schema": {name: value for name, value in vars(dataset.schema).items() if not callable(value)},
         "facts": _facts(task, dataset, model),
         "warnings": dataset.warnings,
@@ -44,6 +50,20 @@ def prepare(task: Problem) -> None:
         np.save(draft, dataset.parts[dataset.parts <= Part.confirmation] == Part.exploration)
     records.Record.of(task, dataset.rows, dataset.schema, dataset.parts).save(task.cache / SPLITS)
     files.write(task.cache / SUMMARY, json.dumps(summary))
+
+
+def _suited(task: Problem, dataset: Dataset, model: Model) -> dict[str, Any]:
+    """What hillstep's own boosting takes from the metric and the training rows, once for all the run's ideas."""
+    if not model.is_boosting:
+        return {}
+    from hillstep.tasks.supervised.scoring import boosting
+
+    train, then = dataset["train"], copy.copy(task)
+    then.schema = dataset.schema
+    features = then.featurization.standard_features(train, len(train)).values
+    held = assign_folds(train.group, train.target, 3, 0) == 0
+    target = np.log1p(train.target) if model.metric.aim == "log1p" else train.target
+    return boosting.suited(features, target, held, bool(model.classes), model.metric.aim == "median")
 
 
 def store(task: Problem, folder: Path, inputs: Mapping[str, str]) -> None:
@@ -67,7 +87,8 @@ def _facts(task: Problem, dataset: Dataset, model: Model) -> dict[str, str]:
     schema, train, source = dataset.schema, dataset["train"], task.source
     sizes = f"{len(train):,} training and {len(dataset['validation']):,} validation rows"
     if source.own_splits:
-        splits = f"{sizes}, as given. The test split is {source.files['test']}."
+        how = "as given" if "validation" in source.files else f"both from {source.files['train']}"
+        splits = f"{sizes}, {how}. The test split is {source.files['test']}."
     else:
         how = f"with each {task.reader.unit} on one side" if train.time is None else "in time order"
         splits = f"{sizes} and {len(dataset['test']):,} test rows, {how}."
@@ -75,17 +96,20 @@ def _facts(task: Problem, dataset: Dataset, model: Model) -> dict[str, str]:
     if schema.classes:
         counts = np.bincount(train.target, minlength=len(schema.classes))
         target = ", ".join(f"{name} ({size:,})" for name, size in zip(schema.classes, counts, strict=True))
+        if model.metric.relative and model.metric.whole and len(counts) == 2:
+            target += f". The positive class is {schema.classes[metrics.positive_class(schema.classes, train.target)]}"
     else:
         low, middle, high = np.percentile(train.target, [0, 50, 100])
         target = f"from {low:.4g} to {high:.4g}, with median {middle:.4g} and deviation {train.target.std():.4g}"
     own = task.reader.facts(schema, train)
     data, folds = own.pop("Data"), own.pop("Score")
+    whose = "fixed for the run" if model.fixed else "unless the idea defines make_model(learner), which gets this one"
     facts = {
         "Data": data,
         "Splits": splits,
         "Target": f"{schema.target}; in training {target}.",
         **own,
-        "Model": f"{model}, fixed for the run, on at most {task.data.max_features} features.",
+        "Model": f"{model}, {whose}, on at most {task.data.max_features} features.",
         "Score": f"{task.cv.folds}-fold cross-validation, {folds}. Diagnostics show {shown:,} training rows, and ideas "
         "are judged on the others and the validation rows.",
     }

@@ -122,6 +122,13 @@ def split(task: Problem, rows: Rows, schema: Schema) -> np.ndarray:
         if settings.edition > 1:
             return assign(parts > 0, (settings.validation_share, settings.test_share), before, pinned)
         parts = splits.first_edition(rows, settings)
+    elif "validation" not in task.source.files:
+        return assign(
+            parts > 0,
+            (settings.validation_share, 0),
+            np.where(before == Part.test, UNKNOWN, before),
+            pinned & (before != Part.test),
+        )
     train, unknown = parts == Part.confirmation, np.full(len(rows), UNKNOWN)  # only the exploration rows are to choose
     parts[train] = assign(train, (0, 0), unknown, unknown != UNKNOWN)
     return parts

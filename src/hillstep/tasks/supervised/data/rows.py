@@ -28,6 +28,11 @@ class Schema:
         raise NotImplementedError
 
     @property
+    def optional(self) -> list[str]:
+        """Those that it may have too."""
+        return []
+
+    @property
     def example(self) -> tuple[str, ...]:
         """Rows as a user types them, if they can be typed without a file."""
         return ()

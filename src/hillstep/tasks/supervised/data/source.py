@@ -1,4 +1,4 @@
-"""The user's files: one table that hillstep splits, or three splits."""
+"""The user's files: one table that hillstep splits, or their own splits."""
 
 from __future__ import annotations
 
@@ -40,6 +40,8 @@ class Source:
         self.files = {part: Path(settings.dataset_dir or "") / name for part, name in names.items() if name}
         if settings.dataset_dir:
             self.files |= {part: Path(name) for part, name in names.items() if name and name.startswith("~")}
+        if self.own_splits and not settings.validation_file and not self.path("validation").exists():
+            del self.files["validation"]  # hillstep takes those rows from the training file
 
     @property
     def name(self) -> str:

@@ -3,9 +3,8 @@
 import hashlib
 import os
 import pickle
-import warnings
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,21 +13,29 @@ import numpy as np
 
 from hillstep import files
 from hillstep.errors import Crash, UserError
+from hillstep.tasks import Bench
 from hillstep.tasks.supervised.data.groups import units
 from hillstep.tasks.supervised.data.rows import Rows
 from hillstep.tasks.supervised.evaluator import Evaluator
 from hillstep.tasks.supervised.final import blend
-from hillstep.tasks.supervised.final.blend import FEW_ROWS, FinalModel, Member, Spike
+from hillstep.tasks.supervised.final.blend import FinalModel, Member, Spike
 from hillstep.tasks.supervised.final.distance import Neighbourhood
 from hillstep.tasks.supervised.final.gaussian_process import GaussianProcess
 from hillstep.tasks.supervised.final.intervals import ConformalPredictor
-from hillstep.tasks.supervised.final.members import Boosting, Forest, Kernel, Logarithm, SearchModel
+from hillstep.tasks.supervised.final.members import Additive, Boosting, Forest, Kernel, Logarithm, SearchModel
+from hillstep.tasks.supervised.final.weights import Pooling
+from hillstep.tasks.supervised.scoring import idea_model
+from hillstep.tasks.supervised.scoring.boosting import BoostedClassifier, BoostedRegressor
 from hillstep.tasks.supervised.scoring.columns import canonical
 from hillstep.tasks.supervised.scoring.features import Features, Inputs
+from hillstep.tasks.supervised.scoring.featurizer import FoldByFold
 from hillstep.tasks.supervised.scoring.folds import Fold, forward_folds, stratified_folds
+from hillstep.tasks.supervised.scoring.idea_model import ModelProcess, Trained
+from hillstep.tasks.supervised.scoring.models import Model
 from hillstep.tasks.supervised.scoring.units import Scale, Unitless
 
 ANCHORS = 16  # fitted rows that go with every block, to show that the idea still gives the features it gave
+FEW_ROWS = 500  # below which there are twice as many folds
 PERIODS = 30  # that count as independent for the intervals, where rows follow time
 T = TypeVar("T", "Fitted", FinalModel)
 KEPT = 3  # models, of which one takes some hundred megabytes on a large table
@@ -67,6 +74,11 @@ _STORED = {
     "Forest": Forest,
     "Boosting": Boosting,
     "Kernel": Kernel,
+    "Additive": Additive,
+    "BoostedRegressor": BoostedRegressor,
+    "BoostedClassifier": BoostedClassifier,
+    "Trained": Trained,
+    "Pooling": Pooling,
     "Logarithm": Logarithm,
     "Process": GaussianProcess,
     "Unitless": Unitless,
@@ -74,17 +86,22 @@ _STORED = {
     "Calibration": ConformalPredictor,
     "Neighbourhood": Neighbourhood,
 }
+_PROCESS = "ModelProcess"  # stands for the process that runs the idea's own model
 _KEYS = {kind: key for key, kind in _STORED.items()}
 
 
 class _Pickler(pickle.Pickler):
     def persistent_id(self, value: Any) -> str | None:
+        if isinstance(value, ModelProcess):
+            return _PROCESS
         return _KEYS.get(value) if isinstance(value, type) else None
 
 
 class _Unpickler(pickle.Unpickler):
-    def persistent_load(self, key: str) -> type:
-        return _STORED[key]
+    process: ModelProcess | None
+
+    def persistent_load(self, key: str) -> Any:
+        return self.process if key == _PROCESS else _STORED[key]
 
     def find_class(self, module: str, name: str) -> Any:
         """hillstep 0.1 stored the modules too."""
@@ -96,11 +113,13 @@ def save(model: Fitted | FinalModel, path: Path) -> None:
         _Pickler(file, protocol=5).dump(model)
 
 
-def load(evaluator: Evaluator, path: Path) -> Any:
+def load(evaluator: Evaluator, bench: Bench | None, path: Path) -> Any:
     evaluator.model  # noqa: B018 (a model of the user's own becomes importable)
     try:
         with path.open("rb") as file:
-            fitted = _Unpickler(file).load()
+            unpickler = _Unpickler(file)
+            unpickler.process = evaluator.model_process(bench) if bench else None
+            fitted = unpickler.load()
     except (OSError, pickle.UnpicklingError, EOFError, ValueError, LookupError, ImportError, AttributeError) as error:
         raise UserError(f"the model in {path} cannot be loaded ({error})") from error
     for member in fitted.final.parts.values() if isinstance(fitted, Fitted) else ():
@@ -109,13 +128,18 @@ def load(evaluator: Evaluator, path: Path) -> Any:
     return fitted
 
 
-def fit(evaluator: Evaluator, rows: Rows, features: Features, reference: FinalModel | None = None) -> Fitted:
+def fit(
+    evaluator: Evaluator, bench: Bench, rows: Rows, features: Features, reference: FinalModel | None = None
+) -> Fitted:
     """The model to deliver for an idea that gives these rows these features."""
     inputs = evaluator.inputs(features, rows)
     reference = reference or fit_reference(evaluator, rows, inputs)
     joined, standard = (canonical(each.joined(), by_rank=False) for each in (inputs, inputs.without_research()))
-    # Where the idea adds no column, the reference has every member but the search model on the idea's own.
-    own = _blend(evaluator, rows, inputs, others=joined.fingerprint != standard.fingerprint)
+    with closing(evaluator.model_of(bench)) as model, closing(evaluator.featurizer(bench)) as featurizer:
+        by_fold = evaluator.by_fold(FoldByFold(featurizer, rows, False), features, inputs)
+        # Where the idea adds no column, the reference has every member but the search model on the idea's own.
+        others = joined.fingerprint != standard.fingerprint or model.by_name
+        own = _blend(evaluator, rows, inputs, evaluator.named(model, features), others=others, by_fold=by_fold)
     if rows.time is not None:
         rows = replace(rows, group=units(rows.group, rows.time, PERIODS).astype(np.uint64))
     final = blend.beside_reference(own, reference, rows.target, rows.group, evaluator.metric)
@@ -125,51 +149,51 @@ def fit(evaluator: Evaluator, rows: Rows, features: Features, reference: FinalMo
 def fit_reference(evaluator: Evaluator, rows: Rows, inputs: Inputs) -> FinalModel:
     """The final model with no research."""
     try:
-        return _blend(evaluator, rows, inputs.without_research())
+        return _blend(evaluator, rows, inputs.without_research(), evaluator.model)
     except Crash:  # the user's own model may not take the standard inputs
-        return _blend(evaluator, rows, inputs.without_research(), search=False)
+        return _blend(evaluator, rows, inputs.without_research(), evaluator.model, search=False)
 
 
-def _blend(evaluator: Evaluator, rows: Rows, inputs: Inputs, search: bool = True, others: bool = True) -> FinalModel:
+def _blend(evaluator: Evaluator, rows: Rows, inputs: Inputs, model: Model, **options: Any) -> FinalModel:
     folds: list[Fold]
     if rows.time is None:
         count = min(10 if len(rows) < FEW_ROWS else 5, len(set(rows.group)))
         folds = stratified_folds(rows.group, rows.target, count, 0)
     else:
         folds = forward_folds(rows.time, evaluator.task.cv.folds)[::-1]  # the latest are the most like what is to come
-    with warnings.catch_warnings(action="ignore"):
-        return blend.fit(inputs, rows.target, folds, evaluator.model, evaluator.metric, search, others)
+    return blend.fit(inputs, rows.target, folds, model, evaluator.metric, **options)
 
 
-def fit_once(evaluator: Evaluator, rows: Rows, features: Features) -> Fitted:
+def fit_once(evaluator: Evaluator, bench: Bench, rows: Rows, features: Features) -> Fitted:
     """As `fit`, but through the cache, which `test`, `predict` and `export` share."""
-    key = _key(evaluator, rows, features.names, features.values)
-    return _once(
-        evaluator,
-        _path(evaluator, key),
-        lambda: replace(fit(evaluator, rows, features, reference_once(evaluator, rows, features)), key=key),
-    )
+    code = sorted(path for path in bench.idea.rglob("*") if path.is_file()) if idea_model.home(bench.idea) else []
+    key = _key(evaluator, rows, [*features.names, *map(files.file_digest, code)], features.values)
+
+    def make() -> Fitted:
+        return replace(fit(evaluator, bench, rows, features, reference_once(evaluator, rows, features)), key=key)
+
+    return _once(evaluator, bench, _path(evaluator, key), make)
 
 
 def reference_once(evaluator: Evaluator, rows: Rows, features: Features) -> FinalModel:
     """It is the same for any idea's features."""
     path = _path(evaluator, _key(evaluator, rows, [])).with_suffix(".reference")
-    return _once(evaluator, path, lambda: fit_reference(evaluator, rows, evaluator.inputs(features, rows)))
+    return _once(evaluator, None, path, lambda: fit_reference(evaluator, rows, evaluator.inputs(features, rows)))
 
 
-def cached(evaluator: Evaluator, key: str) -> Fitted | None:
-    found: Fitted | None = _cached(evaluator, _path(evaluator, key))
+def cached(evaluator: Evaluator, bench: Bench, key: str) -> Fitted | None:
+    found: Fitted | None = _cached(evaluator, bench, _path(evaluator, key))
     return found
 
 
-def _cached(evaluator: Evaluator, path: Path) -> Any:
+def _cached(evaluator: Evaluator, bench: Bench | None, path: Path) -> Any:
     with suppress(OSError):
         os.utime(path)  # so that those go first which have not been used for longest
-    return files.intact(path, lambda path: load(evaluator, path))
+    return files.intact(path, lambda path: load(evaluator, bench, path))
 
 
-def _once(evaluator: Evaluator, path: Path, make: Callable[[], T]) -> T:
-    model: T | None = _cached(evaluator, path)
+def _once(evaluator: Evaluator, bench: Bench | None, path: Path, make: Callable[[], T]) -> T:
+    model: T | None = _cached(evaluator, bench, path)
     if model is None:
         save(model := make(), path)
         with suppress(FileNotFoundError):  # another process is clearing up too

@@ -6,13 +6,14 @@ scikit-learn's holds a (rows, rows, columns) gradient, which is gigabytes at a f
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.linalg.lapack import dpotri
 from scipy.optimize import minimize
 
 from hillstep.tasks.supervised.final.distance import principal_axes
 
 MAX_ROWS = 6000  # fitting is cubic in the rows, and predicting linear
-BLOCK = 500  # the lengths are learnt on blocks of neighbouring rows, taken as independent
+BLOCK = 400  # the lengths are learnt on blocks of neighbouring rows, taken as independent
 MAX_BLOCKS = 4
 STEPS = 25
 CLIP = 5.0  # standard deviations
@@ -30,7 +31,9 @@ class GaussianProcess:
         points *= self.scales
         covariance = _matern(_distances(points, points))
         np.fill_diagonal(covariance, 1 + noise)
-        self.weights = cho_solve(cho_factor(covariance, overwrite_a=True), target - self.mean)
+        self.weights = cho_solve(
+            cho_factor(covariance.T, overwrite_a=True, check_finite=False), target - self.mean, check_finite=False
+        )
         self.points = points
         return self
 
@@ -84,13 +87,19 @@ def negative_log_likelihood(logs: np.ndarray, points: np.ndarray, target: np.nda
     """The negative log marginal likelihood, less a constant, and its gradient (Rasmussen and Williams, eq. 5.9)."""
     scaled, (signal, noise), outputs = points * np.exp(logs[:-2]), np.exp(logs[-2:]), target.shape[1]
     distances = _distances(scaled, scaled)
-    decay = signal * np.exp(-distances)
-    kernel, identity = (1 + distances) * decay, np.eye(len(points))
-    factor = cho_factor(kernel + noise * identity)
-    inverse = cho_solve(factor, identity)
-    weights = inverse @ target
-    slope = outputs * inverse - weights @ weights.T  # twice the derivative by the covariance
-    pull = -slope * decay
-    by_scale = pull.sum(axis=1) @ scaled**2 - np.einsum("ij,ij->j", scaled, pull @ scaled)
-    loss = (target * weights).sum() / 2 + outputs * np.log(factor[0].diagonal()).sum()
-    return float(loss), np.append(by_scale, [(slope * kernel).sum() / 2, noise * slope.trace() / 2])
+    decay = np.exp(-distances)
+    decay *= signal
+    covariance = np.multiply(distances + 1, decay, out=distances)
+    np.fill_diagonal(covariance, signal + noise)
+    factor = cholesky(covariance.T, lower=True, check_finite=False)
+    weights, inverse = cho_solve((factor, True), target, check_finite=False), dpotri(factor, lower=True)[0]
+    slope = inverse + inverse.T  # LAPACK fills one triangle
+    np.fill_diagonal(slope, inverse.diagonal())
+    slope *= outputs
+    slope -= weights @ weights.T  # twice the derivative by the covariance
+    by_noise = noise * slope.trace() / 2
+    by_signal = np.vdot(slope, covariance) / 2 - by_noise
+    slope *= decay
+    by_scale = np.einsum("ij,ij->j", scaled, slope @ scaled) - slope.sum(axis=1) @ scaled**2
+    loss = (target * weights).sum() / 2 + outputs * np.log(factor.diagonal()).sum()
+    return float(loss), np.append(by_scale, [by_signal, by_noise])

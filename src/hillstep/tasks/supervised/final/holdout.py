@@ -3,6 +3,7 @@
 import csv
 import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,12 +47,12 @@ def score(evaluator: Evaluator, bench: Bench, baseline: Bench | None, output: Pa
             "measured on them. No opening was counted. Use a test split in which the labels differ."
         )
 
-    def predict(features: Features, search: str, final: str) -> tuple[fitted.Fitted, Inputs]:
-        with tempfile.TemporaryDirectory(prefix="hillstep-") as memory:
-            candidate = evaluator.on_features(features, train, test, evaluator.model, Path(memory))
+    def predict(idea: Bench, features: Features, search: str, final: str) -> tuple[fitted.Fitted, Inputs]:
+        with tempfile.TemporaryDirectory(prefix="hillstep-") as memory, closing(evaluator.model_of(idea)) as own:
+            candidate = evaluator.on_features(features, train, test, own, Path(memory))
             predicted[search] = candidate.held_out_predictions()
         known, unknown = (replace(features, values=values) for values in np.split(features.values, [len(train)]))
-        model, new = fitted.fit_once(evaluator, train, known), evaluator.inputs(unknown, test)
+        model, new = fitted.fit_once(evaluator, idea, train, known), evaluator.inputs(unknown, test)
         predicted[final] = model.final.predict(new)
         if REFERENCE not in predicted:
             predicted[REFERENCE] = fitted.reference_once(evaluator, train, known).predict(new.without_research())
@@ -62,10 +63,10 @@ def score(evaluator: Evaluator, bench: Bench, baseline: Bench | None, output: Pa
         raise Cheat(f"a leak: {leak}")
     if baseline:
         try:
-            predict(evaluator.featurize(baseline, train, test), BASELINE, BASELINE_FINAL)
+            predict(baseline, evaluator.featurize(baseline, train, test), BASELINE, BASELINE_FINAL)
         except Crash as crash:  # a later idea may have mended just that
             notes.append(f"The baseline failed on the test split: {one_line(str(crash))}.")
-    model, new = predict(features, SEARCH, FINAL)
+    model, new = predict(bench, features, SEARCH, FINAL)
     if output:
         _write(output, evaluator, test, predicted)
     details: dict[str, Any] = all_scores(test.target, predicted[SEARCH], "test")

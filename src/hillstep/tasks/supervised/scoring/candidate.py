@@ -2,6 +2,7 @@
 
 import copy
 import json
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,11 +13,12 @@ import numpy as np
 from hillstep import files
 from hillstep.errors import Crash
 from hillstep.tasks import Measurement
-from hillstep.tasks.supervised.data.groups import evidence, units
+from hillstep.tasks.supervised.data.groups import units
+from hillstep.tasks.supervised.scoring import threads
 from hillstep.tasks.supervised.scoring.columns import canonical
 from hillstep.tasks.supervised.scoring.featurizer import FoldByFold
 from hillstep.tasks.supervised.scoring.folds import Fold, assign_folds, forward_folds
-from hillstep.tasks.supervised.scoring.metrics import METRICS, all_scores
+from hillstep.tasks.supervised.scoring.metrics import Metric, all_scores
 from hillstep.tasks.supervised.scoring.models import Model
 
 LARGE = 20_000  # training rows, from which one fold shows a clear loser
@@ -49,7 +51,7 @@ class SupervisedCandidate:
         names: list[str],
         *,
         model: Model,
-        metric: str,
+        metric: Metric,
         folds: int,
         memory: Path,
         details: dict[str, Any],
@@ -61,17 +63,20 @@ class SupervisedCandidate:
         if not form.columns:
             raise Crash("every feature is constant, so there is nothing to learn from")
         self.size: int | None = len(form.columns)
-        self.fingerprint: str | None = form.fingerprint
-        self.names = [names[column] for column in form.columns]
-        self.origins = [(origins or names)[column] for column in form.columns]
-        self.set_aside = [names[column] for column in sorted(set(range(len(names))) - set(form.columns))]
-        self.rows = replace(rows, features=rows.features[:, form.columns])
+        self.fingerprint: str | None = None if model.by_name else form.fingerprint
+        columns = list(range(len(names))) if model.by_name else form.columns
+        self.names = [names[column] for column in columns]
+        self.origins = [(origins or names)[column] for column in columns]
+        self.set_aside = [names[column] for column in sorted(set(range(len(names))) - set(columns))]
+        self.rows = replace(rows, features=rows.features[:, columns])
         self.judging = ~rows.exploration
-        self.model, self.metric, self.folds, self.memory = model, METRICS[metric], folds, memory
+        self.model, self.metric, self.folds, self.memory = model.on(self.names, self.origins), metric, folds, memory
         self.folding = folding
         self.details = details | {"columns_set_aside": len(self.set_aside)}
         self.fits: dict[Fit, tuple[np.ndarray, np.ndarray]] = {}  # those asked for so far: the rows, and predictions
         self.find_leak: Callable[[], str | None] = lambda: None
+        # From folds to the rows that the final model's members scored on them, and the blend's predictions.
+        self.cross_final: Callable[[list[Fold]], tuple[np.ndarray, np.ndarray]] | None = None
 
     def exploring(self) -> Self:
         """The same idea, fitted and scored on the exploration rows alone: all that a search may choose by."""
@@ -98,15 +103,26 @@ class SupervisedCandidate:
 
     def audit(self) -> Measurement:
         rows = np.flatnonzero(self.rows.held_out)
-        return replace(self.measurement(rows, self.held_out_predictions(), "val"), leak=self.find_leak())
+        measured = self.measurement(rows, self.held_out_predictions(), "val")
+        return replace(measured, leak=self.find_leak(), final=self._final_losses if self.cross_final else None)
+
+    def _final_losses(self) -> np.ndarray:
+        def compute() -> np.ndarray:
+            assert self.cross_final
+            rows, predicted = self.cross_final(self.plan(0)[::-1])  # in time, the latest first
+            return self._evidence(rows, predicted, self.metric.smooth)
+
+        return self._remembered("final.npy", compute)
 
     def close(self) -> None:
+        self.model.close()
         if self.folding:
             self.folding.featurizer.close()
 
     def held_out_predictions(self) -> np.ndarray:
         features = self.rows.features[self.rows.held_out]
-        return self._remembered(AUDIT, lambda: self.model.predict(self._fit_on_all(), features))
+        predicted = self._remembered(AUDIT, lambda: self.model.predict(self._fit_on_all(), features))
+        return self.model.for_metric(predicted, self.rows.target[self.rows.train])
 
     def importances(self) -> dict[str, float]:
         """The model's own, if it reports any."""
@@ -134,30 +150,37 @@ class SupervisedCandidate:
 
     def out_of_fold(self, seed: int, folds: int, trees: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the first `folds` folds, and their predictions. The seed sets the folds and the model's own."""
-        plan = self.plan(seed)
+        plan, target = self.plan(seed), self.rows.target
+        used = [fold for fold in range(folds) if plan[fold][1].any()]
+        names = {fold: f"seed-{seed}-fold-{fold}-trees-{trees or 'all'}.npy" for fold in used}
+        featurizing = threading.Lock()
+
+        def fit_and_predict(fold: int) -> np.ndarray:
+            with featurizing:
+                model, inside, outside = self._features(*plan[fold])
+            estimator = model.fit(inside, target[plan[fold][0]], (seed * self.folds + fold) % 2**32, trees)
+            return model.for_metric(model.predict(estimator, outside), target[plan[fold][0]])
 
         def predict(fold: int) -> tuple[np.ndarray, np.ndarray]:
-            def fit_and_predict() -> np.ndarray:
-                inside, outside = self._features(*plan[fold])
-                own_seed = (seed * self.folds + fold) % 2**32
-                estimator = self.model.fit(inside, self.rows.target[plan[fold][0]], own_seed, trees)
-                return self.model.predict(estimator, outside)
-
-            predicted = self._remembered(f"seed-{seed}-fold-{fold}-trees-{trees or 'all'}.npy", fit_and_predict)
+            predicted = self._remembered(names[fold], lambda: fit_and_predict(fold))
             return self.fits.setdefault(Fit(seed, fold, trees), (np.flatnonzero(plan[fold][1]), predicted))
 
-        rows, predicted = zip(*(predict(fold) for fold in range(folds) if plan[fold][1].any()), strict=True)
+        rows, predicted = zip(
+            *threads.each(predict, used) if self.model.is_boosting else map(predict, used), strict=True
+        )
         return np.concatenate(rows), np.concatenate(predicted)
 
     def measurement(self, rows: np.ndarray, predicted: np.ndarray, prefix: str = "cv") -> Measurement:
         """Of those among `rows` that may judge."""
-        rows, predicted = rows[self.judging[rows]], predicted[self.judging[rows]]
-        truth, time = self.rows.target[rows], self.rows.time
-        unit = units(self.rows.groups[rows], None if time is None else time[rows])
+        losses, judging = self._evidence(rows, predicted, self.metric), self.judging[rows]
+        truth, predicted = self.rows.target[rows[judging]], predicted[judging]
         details = all_scores(truth, predicted, prefix) | self.details
-        return Measurement(
-            self.metric.score(truth, predicted), evidence(self.metric.losses(truth, predicted), unit), details
-        )
+        return Measurement(self.metric.score(truth, predicted), losses, details)
+
+    def _evidence(self, rows: np.ndarray, predicted: np.ndarray, metric: Metric) -> np.ndarray:
+        rows, predicted, time = rows[self.judging[rows]], predicted[self.judging[rows]], self.rows.time
+        unit = units(self.rows.groups[rows], None if time is None else time[rows])
+        return metric.evidence(self.rows.target[rows], predicted, unit)
 
     def _guess(self, seed: int) -> np.ndarray:
         """What `out_of_fold` would predict with no features. Shares of classes are the same in every fold."""
@@ -167,14 +190,17 @@ class SupervisedCandidate:
             guesses.append(np.repeat([guess], scored.sum(), axis=0))
         return np.concatenate(guesses)
 
-    def _features(self, fitted: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _features(self, fitted: np.ndarray, scored: np.ndarray) -> tuple[Model, np.ndarray, np.ndarray]:
         if self.folding is None:
-            return self.rows.features[fitted], self.rows.features[scored]
-        inside, outside = np.split(self.folding(fitted, scored).values, [fitted.sum()])
+            return self.model, self.rows.features[fitted], self.rows.features[scored]
+        features = self.folding(fitted, scored)
+        inside, outside = np.split(features.values, [fitted.sum()])
+        if self.model.by_name:
+            return self.model.on(features.names, features.origins), inside, outside
         columns = canonical(inside, by_rank=self.model.is_trees).columns
         if not columns:  # a model can still predict the mean from this
-            return np.zeros((len(inside), 1)), np.zeros((len(outside), 1))
-        return inside[:, columns], outside[:, columns]
+            return self.model, np.zeros((len(inside), 1)), np.zeros((len(outside), 1))
+        return self.model, inside[:, columns], outside[:, columns]
 
     def _remembered(self, name: str, compute: Callable[[], np.ndarray]) -> np.ndarray:
         return np.asarray(files.derived(self.memory / name, np.load, lambda draft: np.save(draft, compute())))

@@ -1,7 +1,6 @@
 """Inside the sandbox: calls the idea's `featurize` as a task says, and sends back plain arrays."""
 
 import faulthandler
-import pickle
 import pkgutil
 import socket
 import time
@@ -16,6 +15,7 @@ import numpy as np
 from hillstep.errors import Crash
 from hillstep.sandbox.channel import Channel
 from hillstep.sandbox.child import describe, load_idea
+from hillstep.tasks.supervised.scoring.connection import receive_request
 from hillstep.tasks.supervised.scoring.features import Features, Inputs, addressed
 from hillstep.text import IDEA_OUTPUT
 
@@ -73,6 +73,14 @@ class Featurization:
         features: Features = table
         return features
 
+    def complete(self, features: Features, rows: Any, fitted: int) -> tuple[Features, dict[int, str]]:
+        """Outside the child: with the idea's `requests` filled in, and by row the cause for each that cannot be."""
+        return features, {}
+
+    def advice(self, error: Exception) -> str | None:
+        """What to add to an error that the idea raised."""
+        return None
+
     def confine(self) -> None:
         """Anything to change in the child before the idea is imported."""
 
@@ -99,14 +107,15 @@ def main(kind: str, fields: dict[str, Any], idea: str, max_features: int, second
     calls = _Calls(featurization, idea, max_features)
     while True:
         try:
-            size = channel.receive()["size"]
+            request = receive_request(channel)
         except EOFError:
             return
-        request = pickle.loads(channel.receive_array((size,), "u1").data)  # nothing goes back as a pickle
         faulthandler.dump_traceback_later(0.9 * seconds)  # so that the log of a timeout shows where it was
         tables, failed = calls.answer(request)
         faulthandler.cancel_dump_traceback_later()
-        channel.send(failed=failed, **{call: [each.names, each.origins] for call, each in tables.items()})
+        channel.send(
+            failed=failed, **{call: [each.names, each.origins, *each.requests] for call, each in tables.items()}
+        )
         for each in tables.values():
             channel.send_array(each.values.T)
 
@@ -123,6 +132,8 @@ class _Calls:
             return self.tables(arrays, fitted, request.sample), []
         except Exception as error:
             if not request.tolerant:
+                if advice := self.featurization.advice(error):
+                    error.add_note(advice)
                 if not (self.featurization.by_fold or isinstance(error, Crash)):
                     self.name_culprit(error, arrays, fitted)
                 raise

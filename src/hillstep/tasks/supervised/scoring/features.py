@@ -19,14 +19,16 @@ class Features:
     values: np.ndarray  # (rows, features)
     details: dict[str, Any]
     origins: list[str] = field(default_factory=list)  # the idea's column behind each feature
+    requests: Sequence[tuple[str, str]] = ()  # each of its columns that hillstep computes from labels, and how
 
     def save(self, path: Path) -> None:
-        np.savez(path, names=self.names, values=self.values, origins=self.origins)
+        np.savez(path, names=self.names, values=self.values, origins=self.origins, requests=self.requests)
 
     @classmethod
     def load(cls, path: Path) -> "Features":
         with np.load(path) as saved:
-            return cls(saved["names"].tolist(), saved["values"], {}, saved["origins"].tolist())
+            requests = list(map(tuple, saved["requests"].tolist())) if "requests" in saved else ()
+            return cls(saved["names"].tolist(), saved["values"], {}, saved["origins"].tolist(), requests)
 
 
 @dataclass(frozen=True)

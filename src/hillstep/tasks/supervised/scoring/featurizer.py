@@ -1,42 +1,36 @@
 """Runs an idea in a confined child, out of reach of the labels, and checks what comes back."""
 
 import pickle
-import socket
 import time
-import weakref
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from hillstep.errors import Crash
-from hillstep.sandbox import Access, Child, Limits, confined, linux
+from hillstep.sandbox import Access, Limits, linux
 from hillstep.sandbox.channel import Channel
-from hillstep.sandbox.crashes import OverLimit
 from hillstep.tasks import Bench
 from hillstep.tasks.supervised.data.rows import Rows
 from hillstep.tasks.supervised.scoring import child
 from hillstep.tasks.supervised.scoring.child import Featurization, Request
+from hillstep.tasks.supervised.scoring.connection import Connection, send_bytes
 from hillstep.tasks.supervised.scoring.features import LARGEST, Features, Subjects, check_finite, check_repeatable
 from hillstep.text import one_line
 
 GROWTH = 100  # more features than one returned column can be encoded as
 
 
-class Featurizer:
-    """The child starts with the first call. It ends with `close`, a crash, or this object."""
-
+class Featurizer(Connection):
     def __init__(
         self, featurization: Featurization, bench: Bench, limits: Limits, private: Sequence[Path], max_features: int
     ) -> None:
-        self.featurization, self.bench, self.limits = featurization, bench, limits
-        self.private, self.max_features = private, max_features
-        self._running: tuple[Child, Channel] | None = None
-        self._stack = ExitStack()
-        weakref.finalize(self, self._stack.close)
+        self.featurization, self.max_features, kind = featurization, max_features, type(featurization)
+        arguments: dict[str, object] = {"kind": f"{kind.__module__}:{kind.__name__}", "fields": vars(featurization)}
+        arguments |= {"idea": str(bench.idea), "max_features": max_features}
+        super().__init__(f"{child.__name__}:main", arguments, bench.log, limits, Access([bench.idea], deny=private))
 
     def __call__(
         self, train: Rows, held_out: Rows, checked: bool = False, meanwhile: Callable[[], object] = lambda: None
@@ -52,19 +46,21 @@ class Featurizer:
             _, order, back = np.unique(rows.identity, return_index=True, return_inverse=True)
         arrays, fitted = how.arrays(rows[order]), (order < len(train)) & how.by_fold
         sample = np.random.default_rng(0).permutation(len(order))[: min(how.sample, len(order) // 2)]
-        tables, _ = self._ask(Request(arrays, fitted, sample if checked else None), meanwhile)
+        tables, _ = self.ask(partial(self._exchange, Request(arrays, fitted, sample if checked else None)), meanwhile)
         subjects = Subjects(lambda row: how.describe(arrays, row), f"{how.noun}s", how.rule)
         check_finite(tables["all"], subjects)
         if checked:
             check_repeatable(tables, sample, subjects)
         details = {"featurize_seconds": round(time.monotonic() - started, 2), "confinement": linux.confinement()}
-        return replace(tables["all"], values=tables["all"].values[back], details=details)
+        features = replace(tables["all"], values=tables["all"].values[back], details=details)
+        return how.complete(features, rows, len(train))[0]
 
     def of_new(self, known: Rows, new: Rows) -> tuple[Features, dict[int, str]]:
         """The features of `known`, then of `new`; and by its place in `new`, the cause for each row that has none."""
         how, rows = self.featurization, known + new
         order = np.argsort(rows.identity, kind="stable") if how.by_fold else np.arange(len(rows))
-        tables, raised = self._ask(Request(how.arrays(rows[order]), order < len(known), tolerant=True))
+        request = Request(how.arrays(rows[order]), order < len(known), tolerant=True)
+        tables, raised = self.ask(partial(self._exchange, request))
         names, values = tables["all"].names, tables["all"].values
         causes = {int(order[row]): f"it raised {one_line(why)}" for row, why in raised.items()}
         if raised or how.by_fold:
@@ -76,62 +72,19 @@ class Featurizer:
                 causes[row] = f"its feature '{names[bad[row].argmax()]}' is {values[row, bad[row].argmax()]}"
         if min(causes, default=len(known)) < len(known):
             raise Crash(f"it no longer works on rows that it was scored on: {causes[min(causes)]}")
-        arrays = how.arrays(rows)
-        return replace(tables["all"], values=values), {
+        arrays, (features, gaps) = (
+            how.arrays(rows),
+            how.complete(replace(tables["all"], values=values), rows, len(known)),
+        )
+        causes = gaps | causes
+        return features, {
             row - len(known): f"the idea has no features for {how.describe(arrays, row)}: {why}"
             for row, why in causes.items()
         }
 
-    def start(self) -> tuple[Child, Channel]:
-        """May be called early, so that the child's imports overlap with the caller's."""
-        if self._running is None:
-            ours, theirs = socket.socketpair()
-            self._stack.enter_context(ours)
-            kind = type(self.featurization)
-            arguments: dict[str, object] = {
-                "kind": f"{kind.__module__}:{kind.__name__}",
-                "fields": vars(self.featurization),
-            }
-            arguments |= {"idea": self.bench.idea, "max_features": self.max_features, "seconds": self.limits.seconds}
-            with theirs:
-                process = confined(
-                    f"{child.__name__}:main",
-                    arguments | {"descriptor": theirs.fileno()},
-                    log=self.bench.log,
-                    limits=replace(self.limits, seconds=float("inf")),  # it waits through every fit; each call is timed
-                    access=Access(read=[self.bench.idea], deny=self.private),
-                    pass_fds=[theirs.fileno()],
-                )
-                self._running = self._stack.enter_context(process), Channel(ours)
-            self._stack.callback(_hang_up, ours)
-        return self._running
-
-    def close(self) -> None:
-        self._running = None
-        self._stack.close()
-
-    def _ask(
-        self, request: Request, meanwhile: Callable[[], object] = lambda: None
-    ) -> tuple[dict[str, Features], dict[int, str]]:
-        try:
-            process, channel = self.start()
-            with ThreadPoolExecutor(1) as pool, suppress(EOFError, ConnectionError):
-                pool.submit(meanwhile)
-                return self._exchange(channel, request)
-            process.wait()  # the warden holds the other end too, so it has ended, and knows why
-            raise Crash("the idea ended its process before it had returned a result")
-        except TimeoutError:
-            self.close()
-            raise OverLimit(f"the idea timed out after {self.limits.seconds:g} s. {self.limits.advice}") from None
-        except BaseException:
-            self.close()
-            raise
-
-    def _exchange(self, channel: Channel, request: Request) -> tuple[dict[str, Features], dict[int, str]]:
+    def _exchange(self, request: Request, channel: Channel) -> tuple[dict[str, Features], dict[int, str]]:
         """The child's own checks give the helpful messages. These hold if the idea tampers with those."""
-        channel.deadline, sent = time.monotonic() + self.limits.seconds, np.frombuffer(pickle.dumps(request), "u1")
-        channel.send(size=len(sent))
-        channel.send_array(sent)
+        send_bytes(channel, pickle.dumps(request))
         rows, tables = range(len(request.fitted)), {}
         try:
             reply = channel.receive()
@@ -139,10 +92,11 @@ class Featurizer:
             heights = {"all": len(rows) - len(failed)}
             heights |= {} if request.sample is None else dict.fromkeys(("sample", "again"), len(request.sample))
             for call, height in heights.items():
-                names, origins = ([str(name) for name in each] for each in reply[call])
+                names, origins, *requests = ([str(name) for name in each] for each in reply[call])
                 if not 0 < len(names) == len(origins) <= self.max_features * GROWTH**self.featurization.by_fold:
                     raise ValueError("its shape is wrong")
-                tables[call] = Features(names, channel.receive_array((len(names), height), "f8").T, {}, origins)
+                values = channel.receive_array((len(names), height), "f8").T
+                tables[call] = Features(names, values, {}, origins, [(origin, how) for origin, how in requests])
         except (ValueError, KeyError, TypeError, IndexError) as error:
             raise Crash(f"the idea's result is not a table of features: {error}") from error
         return tables, failed
@@ -163,9 +117,3 @@ class FoldByFold:
             if not self.kept:
                 raise
             raise Crash(f"the earlier keep that this idea is measured against failed on a new fold: {crash}") from None
-
-
-def _hang_up(link: socket.socket) -> None:
-    """Closing is not enough where the caller has forked since, as a notebook with a process pool has."""
-    with suppress(OSError):
-        link.shutdown(socket.SHUT_RDWR)

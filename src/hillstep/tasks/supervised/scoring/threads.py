@@ -1,8 +1,10 @@
 """Work side by side on this process's cores, and libraries that keep to one thread meanwhile."""
 
+import threading
+import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any, Literal, TypeVar
 
@@ -19,8 +21,14 @@ def each(function: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
         with single("openmp"):  # OpenMP keeps its limit for each thread
             return function(job)
 
-    with single("blas"), ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
+    with silent(), single("blas"), ThreadPoolExecutor(min(cpu_count(), MAX_THREADS)) as pool:
         return list(pool.map(alone, jobs))
+
+
+def silent() -> AbstractContextManager[Any]:
+    """Ignores warnings. All threads share the filters, so only the main one changes them."""
+    main = threading.current_thread() is threading.main_thread()
+    return warnings.catch_warnings(action="ignore", record=True) if main else nullcontext()
 
 
 def single(library: Literal["blas", "openmp"]) -> AbstractContextManager[Any]:

@@ -80,7 +80,9 @@ class LibraryEvidence:
     def moves(self, position: Position) -> Iterator[Move]:
         """A kind that has nothing new to offer gives way to the next."""
         for retry in range(RETRIES):
-            for kind in sorted(Kind, key=lambda kind: -self.promise(position, kind)):
+            for kind in sorted(
+                (kind for kind in Kind if kind is not Kind.learn), key=lambda kind: -self.promise(position, kind)
+            ):
                 move = self._move(kind, position, len(position.failed(kind)) + len(position.flying(kind)) + retry)
                 if move.add or move.remove:
                     yield move

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from hillstep.code import normal
+from hillstep.tasks.supervised.scoring.idea_model import FUNCTION, MODEL_FILE, definition
 
 Files = Mapping[str, bytes]  # by path within the idea's folder, without idea.md
 WIDTH = 120
@@ -70,6 +71,8 @@ def set_aside(files: Files, trial: int) -> Recipe:
     while any(name.startswith((f"{module}.", f"{module}/")) for name in helpers):
         module += "_"
     moved = helpers | {f"{module}.py": files["idea.py"]}
+    if definition(files["idea.py"]):  # so that its model goes with whatever is built on it
+        moved[MODEL_FILE] = moved.get(MODEL_FILE, b"") + f"\nfrom {module} import {FUNCTION}\n".encode()
     return Recipe(module=module, helpers={name: _redirected(name, code, module) for name, code in moved.items()})
 
 

@@ -25,6 +25,7 @@ class Kind(Enum):
     swap = "Swap"
     combine = "Combine"
     prune = "Prune"
+    learn = "Learn"
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Move:
     add: Sequence[str] = ()  # the most promising first
     remove: Sequence[str] = ()
     sources: Sequence[Attempt] = ()
+    model: tuple[str, str] | None = None  # what the title says of a new model, and its code
 
 
 @dataclass(frozen=True)
