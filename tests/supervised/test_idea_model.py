@@ -99,7 +99,8 @@ KERNEL_WAYS = {
         recall = lambda: ctypes.string_at(place())
     """,
     "a file's attributes": """
-        store = lambda data: os.setxattr(__file__, "user.kept", json.dumps(dict([*json.loads(data).items()][:90])).encode())
+        some = lambda data: json.dumps(dict([*json.loads(data).items()][:90])).encode()
+        store = lambda data: os.setxattr(__file__, "user.kept", some(data))
         recall = lambda: os.getxattr(__file__, "user.kept")
     """,
 }
@@ -135,7 +136,7 @@ def test_a_law_with_fitted_constants_goes_from_the_verdict_to_the_export(lab):
     lab("train")
     kept = lab.train("A law", LAW)
     assert (kept["ground"], "the final model is" in kept["reason"]) == ("better", True)
-    assert "kelvin" in lab("brief").stdout.partition("leans on")[2]
+    assert "shuffling a feature: kelvin" in lab("brief").stdout
     logs = "".join(path.read_text() for path in lab.root.glob("runs/*/logs/*"))
     assert 0 < logs.count("learning") <= 2  # on the exploration rows alone
 

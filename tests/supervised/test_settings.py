@@ -99,11 +99,10 @@ model:
 
 @pytest.mark.parametrize("confirm", [True, False])
 def test_a_gain_that_the_final_model_has_already_is_not_kept(lab, confirm):
-    """The first idea withholds a column from the search model, and the next gives it back."""
-    frame = sales()
-    frame.assign(y=np.log(frame.price) + frame.age.fillna(0) / 10 + frame.y / 9).to_csv(
-        lab.root / "all.csv", index=False
-    )
-    lab.train("Less", "def featurize(rows, train):\n    return rows[['age', 'shop']]", f"model.confirm={confirm}")
-    trial = lab.train("More", "def featurize(rows, train):\n    return rows[['age', 'shop', 'price']]")
-    assert (trial["ground"], trial["gain"] > 0.3) == ("final" if confirm else "better", True)
+    """The search model lacks a column at first, which the final model has all along."""
+    x = np.random.default_rng(0).uniform(-1, 1, (3, 400)).round(4)
+    y = x[0] * x[1] + np.sin(3 * x[2]) + np.random.default_rng(1).normal(0, 0.05, 400)
+    pd.DataFrame({"a": x[0], "b": x[1], "c": x[2], "y": y}).to_csv(lab.root / "all.csv", index=False)
+    lab.train("Less", "def featurize(rows, train):\n    return rows[['a']]", "model=ridge", f"model.confirm={confirm}")
+    trial = lab.train("More", "def featurize(rows, train):\n    return rows[['a', 'c']]")
+    assert (trial["ground"], trial["gain"] > 0.2) == ("final" if confirm else "better", True)

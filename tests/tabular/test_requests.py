@@ -145,14 +145,14 @@ def test_the_built_in_researcher_forecasts_from_the_rows_that_come_with_the_new_
     assert scores["final"] < 0.7 * scores["reference"]
     new = whole[:806].assign(y=whole.y[:800])
     with hillstep.open(lab.root) as run:
-        assert np.abs(run.predict(new).predicted - whole.y)[800:806].mean() < 4
+        assert np.abs(run.predict(new).predicted - whole.y)[800:806].mean() < 3
         with pytest.raises(UserError, match="it needs the target as it was"):
             run.predict(new[800:])
 
 
-def test_target_encoding_is_found_and_the_transformer_fits_it_without_a_leak(tmp_path):
+def test_target_encoding_is_delivered_and_the_transformer_fits_it_without_a_leak(tmp_path):
     lab = lab_of(tmp_path, known := houses())
-    lab("train")
+    lab("train", "model.confirm=false")  # the final model can learn streets by itself
     assert lab.train("Streets", idea(mean="blocks.target_mean(rows, 'street')"))["ground"] == "better"
     with hillstep.open(lab.root) as run:
         new, transformer = houses(300, seed=1), run.transformer()

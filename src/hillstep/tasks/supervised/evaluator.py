@@ -218,7 +218,8 @@ class Evaluator:
     def inputs(self, features: Features, rows: Rows) -> Inputs:
         """What the final model takes, from the idea's features for these rows."""
         own = self.with_additions(features, rows).values
-        return self.featurization.final_inputs(own, rows, self.known)
+        inputs = self.featurization.final_inputs(own, rows, self.known)
+        return replace(inputs, superseded=self.featurization.superseded(features, self.known))
 
     def standard_features(self, rows: Rows) -> Features:
         """What the field would use without a search. The training rows come first."""

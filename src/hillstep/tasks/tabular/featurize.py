@@ -1,5 +1,6 @@
 """How an idea is called on a table: for each fold, with the rows to fit on."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -66,6 +67,13 @@ class TableFeaturization(Featurization):
         if not features.requests:
             return features, {}
         return self.labels(rows, fitted).complete(features)
+
+    def superseded(self, features: Features, known: Any) -> list[int]:
+        """Where the target's past gives its level, the time itself would only tie a model to the last level it saw."""
+        requests = (json.loads(how) for _, how in features.requests)
+        if not any("before" in request and request["column"] is None for request in requests):
+            return []
+        return [self.standard_features(known, len(known)).origins.index(str(self.time_column))]
 
     def labels(self, rows: Any, fitted: int) -> Labels:
         return Labels(rows, fitted, self.kinds, self.classes, self.time_column, self.horizon)

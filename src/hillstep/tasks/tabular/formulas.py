@@ -157,9 +157,13 @@ def _past(frame: pd.DataFrame, labels: Labels, numbers: list[str], texts: list[s
     for cycle in (cycle for cycle in CYCLES if dated and cycle > 1.5 * step):
         first = cycle * ceil(horizon / cycle)
         yield from (past(first + each * cycle) for each in range(2) if first + each * cycle < np.ptp(moments) / 2)
+    if dated and step <= 1 and horizon <= 364 < np.ptp(moments) / 2:  # for holidays that keep their date
+        yield from (past(365), past(366))
     if dated and step < 7:
         weekday = "weekday", f"{_of(str(name))}.dt.dayofweek"
         yield from (past(horizon, 28, statistic, weekday) for statistic in ("mean", "max"))
+        if horizon <= 350 < np.ptp(moments) / 2:  # the level from which the day a year ago stood out
+            yield past(350, 28, "max", weekday)
     for text in [text for text in texts if 1 < frame[text].nunique() <= len(frame) / 10][:PANELS]:
         yield from (past(horizon, window, by=(text, quoted(text))) for window in (0, 28 * step))
     yield from (past(step, 7 * step, of=column) for column in [each for each in numbers if each != name][:PANELS])

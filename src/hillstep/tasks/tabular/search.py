@@ -218,10 +218,18 @@ class FormulaEvidence:
         tried = [each.kind for each in position.attempts if each.parent in bests and not each.overtaken]
         formulas, task = [each.name for each in self.pool.formulas], self.evaluator.task
 
+        past = {each.name for each in self.pool.formulas if each.family is Family.past}
+
         def within_cap(add: list[str], sources: Sequence[Attempt] = ()) -> Move:
             add = add[: ceil(task.data.max_features / 2)]
             remove = self._weakest[:excess] if (excess := len(self.columns) + len(add) - task.max_features) > 0 else ()
-            return Move(Kind.combine if sources else Kind.swap if remove else Kind.add, add, remove, sources)
+            kind, time = (
+                Kind.combine if sources else Kind.swap if remove else Kind.add,
+                task.config["data"].get("time_column"),
+            )
+            if time in set(self.columns) - {*self.needed, *remove} and past.intersection(add):
+                remove = [*remove, time]
+            return Move(kind, add, remove, sources)
 
         misses, names = position.near_misses(set(formulas) - set(self.columns))
         if misses:
@@ -278,7 +286,9 @@ class FormulaEvidence:
                     for index, each in added.items()
                 ),
             ]
-        if move.remove:
+        if move.remove and any(each.family is Family.past for each in added.values()):
+            paragraphs.append("With the past to give the level, the time itself would tie the model to its last value.")
+        elif move.remove:
             paragraphs.append(
                 "A column that says little gives the model noise to fit. In a trial fit on exploration rows, shuffling "
                 f"any one of those to drop changes the loss by {max(self.worth[n] for n in move.remove):+.2%} at worst."

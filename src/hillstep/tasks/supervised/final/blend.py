@@ -221,6 +221,10 @@ def _learners(target: np.ndarray, classes: int, metric: Metric, spiked: bool) ->
     smooth: dict[str, Any] = {"Gaussian process": Kernel(classes)} if len(target) <= gaussian_process.MAX_ROWS else {}
     smooth |= {"boosted trees' median": Boosting(classes, "median")} if median else {}
     smooth |= {"additive model": Additive(classes)}
+    if not classes:
+        smooth["a line and boosted trees"] = Boosting(
+            0, "robust" if median else "plain", line=Additive(0, curves=False)
+        )
     if median and not spiked and Logarithm.suits(target):
         smooth = {f"{name} of the logarithm": Logarithm(each) for name, each in smooth.items()}
     learners = smooth | {
@@ -232,7 +236,8 @@ def _learners(target: np.ndarray, classes: int, metric: Metric, spiked: bool) ->
 
 
 def _parts(inputs: Inputs, target: np.ndarray, model: Model, metric: Metric, spike: Spike | None) -> dict[str, Member]:
-    width, everything = inputs.features.shape[1], np.array(canonical(inputs.joined(), by_rank=False).columns)
+    width, usable = inputs.features.shape[1], inputs.usable()
+    everything = usable[canonical(inputs.joined()[:, usable], by_rank=False).columns]
     own = np.arange(width) if model.by_name else np.array(canonical(inputs.features, by_rank=model.is_trees).columns)
     learners = _learners(target, model.classes, metric, bool(spike))
     (*_, (trees, forest)) = learners.items()

@@ -88,6 +88,7 @@ class Boosting:
     classes: int
     style: str = "plain"  # one of STYLES
     rounds: int | None = None
+    line: "Additive | None" = None  # which they correct. Unlike trees, it follows a series beyond its past range
 
     def fit(self, features: np.ndarray, target: np.ndarray, watched: Watched | None = None) -> Self:
         settings = STYLES[self.style] | {"max_iter": self.rounds or (MOST_ROUNDS if watched else MOST_ROUNDS // 5)}
@@ -100,12 +101,17 @@ class Boosting:
             Scale.for_trees(features),
             (BoostedClassifier if self.classes else BoostedRegressor)(**settings),
         )
-        booster.fit(scale.apply(features), target, watched and (scale.apply(watched[0]), watched[1]))
+        self.line = self.line and copy(self.line).fit(features, target)
+
+        def rest(rows: np.ndarray, truth: np.ndarray) -> Watched:
+            return scale.apply(rows), truth - self.line.predict(rows) if self.line else truth
+
+        booster.fit(*rest(features, target), watched and rest(*watched))
         self.booster = Unitless(booster, scale)
         return self
 
     def predict(self, features: np.ndarray) -> np.ndarray:
-        return predictions(self.booster, features, self.classes)
+        return predictions(self.booster, features, self.classes) + (self.line.predict(features) if self.line else 0)
 
 
 @dataclass
@@ -133,6 +139,7 @@ class Additive:
     """A penalised sum of a line and a smooth curve for each column. Only the line goes on beyond the data."""
 
     classes: int
+    curves: bool = True
 
     def fit(self, features: np.ndarray, target: np.ndarray) -> Self:
         self.offsets = _offsets(features)
@@ -143,7 +150,7 @@ class Additive:
             np.where(levels > 2, 2 * values.std(axis=0), np.ptp(values, axis=0)),
         )
         curved = np.flatnonzero(levels > 2 * KNOTS)
-        curved = curved if len(curved) <= MOST_CURVES else curved[:0]
+        curved = curved if self.curves and len(curved) <= MOST_CURVES else curved[:0]
         self.knots = {int(at): np.unique(np.quantile(values[:, at], np.linspace(0, 1, KNOTS))) for at in curved}
         if self.classes and np.ptp(target):
             strength = 0.5 if np.bincount(target).min() < 5 else self._strength(self._basis(features), target)

@@ -57,6 +57,10 @@ class Featurization:
         """With what the final model gets beside the idea's features. `known` are the training and validation rows."""
         return Inputs(features, None, self.standard_features(known + rows, len(known)).values[len(known) :])
 
+    def superseded(self, features: Features, known: Any) -> list[int]:
+        """Those of the standard features that the final model must not get back, beside an idea's."""
+        return []
+
     def table(self, returned: Any, rows: int, max_features: float) -> Any:
         """What `featurize` returned, checked."""
         columns = named_columns(returned, rows, max_features)

@@ -1,7 +1,7 @@
 """What an idea returned, and the checks on it that the idea cannot reach."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,13 +38,20 @@ class Inputs:
     features: np.ndarray  # (rows, columns): the idea's, and any that hillstep adds to every idea
     plain: np.ndarray | None = None  # (rows, columns): the rows as they are, where that is a table of numbers
     standard: np.ndarray | None = None  # (rows, columns): what the field would use without a search
+    superseded: Sequence[int] = ()  # columns of `standard` that would mislead a model which has these features
 
     def __getitem__(self, rows: Any) -> "Inputs":
-        return Inputs(**{name: table[rows] for name, table in vars(self).items() if table is not None})
+        tables = {name: table[rows] for name, table in vars(self).items() if isinstance(table, np.ndarray)}
+        return replace(self, **tables)
 
     @property
     def tables(self) -> list[np.ndarray]:
-        return [table for table in vars(self).values() if table is not None]
+        return [table for table in (self.features, self.plain, self.standard) if table is not None]
+
+    def usable(self) -> np.ndarray:
+        """The columns of `joined` that a model is to get."""
+        start = sum(table.shape[1] for table in self.tables[:-1])
+        return np.delete(np.arange(start + self.tables[-1].shape[1]), [start + at for at in self.superseded])
 
     def without_research(self) -> "Inputs":
         """The standard inputs in the idea's place."""
