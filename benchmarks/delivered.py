@@ -1,65 +1,54 @@
-"""The delivered model on new rows, after a whole built-in search with default settings, beside no search.
+"""How often a keep lowers the delivered model's error on new rows, under three designs of the verdict.
 
-Each set's known rows are a random 60%, and at most 2,500 (1,000 for materials). Up to 3,000 others are predicted.
-Results are saved as they come, and are not measured again.
+The built-in researcher runs until it stops. Each keep that is `better` is then delivered, and so is the keep before it.
+Only tables that the design was developed on are used. Results are saved as they come, and are not measured again.
 """
 
 import argparse
+from collections import Counter
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
-import numpy as np
-import pandas as pd
-from whole_runs import begin, command, saved
+import tables
+from whole_runs import command, saved
 
-SETS = {  # name: file and target
-    "insurance": ("tabular/insurance.csv.gz", "charges"),
-    "credit_g": ("tabular/credit_g.csv.gz", "class"),
-    "concrete": ("tabular/concrete.csv", "compressive_strength"),
-    "california": ("tabular/california_housing.csv", "median_house_value"),
-    "deliveries": ("tabular/deliveries.csv.gz", "time_to_delivery"),
-    "churn": ("tabular/mlc_churn.csv.gz", "churn"),
-    "credit_data": ("tabular/credit_data.csv.gz", "Status"),
-    "hpc_data": ("tabular/hpc_data.csv.gz", "class"),
-    "bulk_modulus": ("materials/mp_bulk_modulus.csv.gz", "target"),
+DESIGNS = {
+    "scikit-learn's boosting alone": ["model=gradient_boosting"],
+    "LightGBM with the metric's loss": ["model.confirm=false"],
+    "and the final model confirms": [],
 }
 
 
-def error(root, new, target):
-    command(root, "predict", "new.csv", "--output", "predicted.csv")
-    predicted = pd.read_csv(root / "predicted.csv")
-    if "predicted_low" in predicted:
-        return float((predicted.predicted - predicted[target]).abs().mean())
-    return float(-np.mean([np.log(predicted[f"probability of {label}"][row]) for row, label in enumerate(new[target])]))
-
-
-def measure(root, data, name, seed):
-    """The errors of the starting idea's final model and of the search's, and the number of trials."""
-    file, target = SETS[name]
-    table, materials = pd.read_csv(data / file).sample(frac=1, random_state=seed), file.startswith("materials")
-    size = min(int(0.6 * len(table)), 1000 if materials else 2500)
-    known, new = table[:size], table[size:][:3000]
-    columns = {"composition_column": "formula"} if materials else {}
-    begin(root, "descriptors" if materials else "tabular", known, target_column=target, **columns)
-    new.to_csv(root / "new.csv", index=False)
-    command(root, "train")
-    before = error(root, new, target)
-    trials = command(root, "run")["trials"]
-    return before, error(root, new, target), len(trials)
+def search(root, data, name, seed, rows, overrides):
+    """For each keep, the delivered error before and after it."""
+    truth = tables.split(root, data, name, seed, rows)
+    tables.begin(root, tables.TABLES[name][1])
+    keeps = [trial for trial in command(root, "run", *overrides)["trials"] if trial["status"] == "keep"]
+    steps = [(old["trial"], new["trial"]) for old, new in pairwise(keeps) if new["ground"] == "better"]
+    errors = {}
+    for trial in {trial for step in steps for trial in step}:
+        command(root, "predict", "new.csv", "--output", "predicted.csv", "--trial", str(trial))
+        errors[trial] = fmean(tables.losses(root, truth))
+    return [(errors[old], errors[new]) for old, new in steps]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=lambda text: Path(text).resolve(), help="a folder with materials/ and tabular/")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("data", type=lambda text: Path(text).resolve(), help="the folder that holds the tables")
+    parser.add_argument("--rows", type=int, default=1500, help="the most that are known")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[10])
     parser.add_argument("--results", type=Path, default=Path("delivered.jsonl"))
-    args, ratios = parser.parse_args(), []
-    print("Set              no search  after the search  ratio  trials")
-    for name in args.sets:
-        run = partial(measure, data=args.data, name=name, seed=args.seed)
-        before, after, trials = saved(args.results, f"{name} {args.seed}", run)
-        ratios.append(after / before)
-        print(f"  {name:<14}{before:>10.5g}{after:>18.5g}{ratios[-1]:>7.3f}{trials:>8}", flush=True)
-    print(f"Geometric mean of the ratios: {geometric_mean(ratios):.3f}")
+    args = parser.parse_args()
+    print("Design                            keeps  lower  same  higher  a whole search's ratio")
+    for design, overrides in DESIGNS.items():
+        run = partial(search, data=args.data, rows=args.rows, overrides=overrides)
+        searches = [
+            saved(args.results, f"{design} {name} {seed} {args.rows}", partial(run, name=name, seed=seed))
+            for name in list(tables.TABLES)[: tables.DEVELOPED_ON]
+            for seed in args.seeds
+        ]
+        signs = Counter((new > old) - (new < old) for steps in searches for old, new in steps)
+        whole = geometric_mean(steps[-1][1] / steps[0][0] if steps else 1 for steps in searches)
+        print(f"{design:<32}{signs.total():>7}{signs[-1]:>7}{signs[0]:>6}{signs[1]:>8}{whole:>24.3f}", flush=True)

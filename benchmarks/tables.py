@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from whole_runs import command, saved
 
-TABLES = {  # name: file, target, and the time column if there is one. The design was developed on the first eight
+TABLES = {  # name: file, target, and the time column if there is one
     "insurance": ("insurance.csv.gz", "charges", None),
     "credit_g": ("credit_g.csv.gz", "class", None),
     "concrete": ("concrete.csv", "compressive_strength", None),
@@ -32,6 +32,7 @@ TABLES = {  # name: file, target, and the time column if there is one. The desig
     "hotel_rates": ("hotel_rates.csv.gz", "avg_price_per_room", "arrival_date"),
     "adult": ("adult.csv.gz", "income", None),
 }
+DEVELOPED_ON = 8  # the first of them
 SMALL, SPLITS = 2000, 3  # a table with fewer rows is split this many times
 AUTOGLUON = """
 import sys

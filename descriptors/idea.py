@@ -9,6 +9,11 @@ It also has vectorised helpers, which are far quicker:
     {"oxygen": compositions.fraction_of("O"), "heaviest": compositions.statistic("AtomicWeight", "maximum")}
 
 `help(blocks)` lists the ready-made descriptor blocks, each with its physical reason and its source.
+
+An idea may define the model too, as anything with `fit(X, y)` and `predict(X)`. `learner` is the run's own:
+
+    def make_model(learner):
+        return TransformedTargetRegressor(learner, func=np.log, inverse_func=np.exp)
 """
 
 from hillstep.chemistry import blocks

@@ -91,7 +91,7 @@ def test_pruning_waits_for_a_plateau_and_never_follows_a_pruning(pool):
 def test_no_move_exceeds_the_cap(pool, cap):
     misses = [(Kind.add, "noise", 0.01, *pool.names[start : start + 40]) for start in (100, 200)]
     proposed = list(moves(pool, *misses, max_features=cap))
-    assert {move.kind for move in proposed} == set(Kind)
+    assert {move.kind for move in proposed} == set(Kind) - {Kind.learn}
     for move in proposed:
         assert 0 < len(Recipe(dict.fromkeys(USED)).changed(dict.fromkeys(move.add), move.remove).added) <= cap
 

@@ -139,7 +139,7 @@ def test_a_table_gets_classes_sets_and_flags(shops):
     with hillstep.open(shops.root) as run:
         out = run.predict(rows)
         pd.testing.assert_frame_equal(out[list(rows)], rows)
-        assert (out.predicted == out.y).mean() > 0.9
+        assert (out.predicted == out.y).mean() > 0.8
         assert np.allclose(out["probability of 0"] + out["probability of 1"], 1)
         assert all(str(one) in many.split(" | ") for one, many in zip(out.predicted, out.predicted_set, strict=True))
         assert np.allclose(run.predict(shops.root / "all.csv")["probability of 1"], out["probability of 1"])

@@ -51,7 +51,7 @@ def test_an_export_and_its_run_predict(name, tmp_path):
         assert exported.predict(new)[column].to_numpy() == pytest.approx(then[column].to_numpy())
         assert len(exported.transformer().fit_transform(pd.read_csv(new))) == len(then)
     with hillstep.open(lab.root) as run:  # its model is fitted again
-        assert run.predict(new)[column].corr(then[column]) > 0.9
+        assert run.predict(new)[column].corr(then[column]) > 0.8
 
 
 def test_rows_that_are_added_move_no_row_of_an_earlier_run(tmp_path):

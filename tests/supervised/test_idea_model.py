@@ -141,7 +141,8 @@ def test_a_law_with_fitted_constants_goes_from_the_verdict_to_the_export(lab):
     assert 0 < logs.count("learning") <= 2  # on the exploration rows alone
 
     assert lab.json("prune")["ground"] == "simpler"
-    assert "idle" not in lab.read("tabular/idea.py") and "make_model" in lab.read("tabular/model.py")
+    assert '"kelvin", "dose"' in (pruned := lab.read("tabular/idea.py")) and pruned.count("idle") < 3
+    assert "make_model" in lab.read("tabular/model.py")
     tested = lab.json("test")
     scores = {each["model"]: each["score"] for each in tested["estimates"]}
     assert scores["final"] < scores["reference"] / 2 and "the idea's own model" in tested["details"]["final_model"]

@@ -139,7 +139,7 @@ make_model = Peek
 def test_the_built_in_researcher_forecasts_from_the_rows_that_come_with_the_new_ones(tmp_path):
     whole = visits(420)
     lab = lab_of(tmp_path, whole[:800])
-    lab("run", *FORECAST, "autoresearch.max_iterations=2")
+    lab("run", *FORECAST, "autoresearch.max_iterations=3")
     assert "blocks.lag(rows, 3" in lab.read("tabular/idea.py")
     scores = {each["model"]: each["score"] for each in lab.json("test")["estimates"]}
     assert scores["final"] < 0.7 * scores["reference"]

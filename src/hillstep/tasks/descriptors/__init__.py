@@ -1,4 +1,4 @@
-"""The descriptors task: features of a chemical composition, scored by a fixed model."""
+"""The descriptors task: features of a chemical composition."""
 
 from hillstep.tasks.descriptors.task import Descriptors
 

@@ -1,4 +1,4 @@
-"""The tabular task: features for any table, scored by a fixed model."""
+"""The tabular task: features for any table."""
 
 from hillstep.tasks.tabular.task import Tabular
 

@@ -39,7 +39,7 @@ def prepare(task: Problem) -> None:
         "minimize": metric.minimize,
         "model": suited,
         "schema": {name: value for name, value in vars(dataset.schema).items() if not callable(value)},
-        "facts": _facts(task, dataset, model),
+        "facts": _facts(task, dataset, model, name),
         "warnings": dataset.warnings,
         "earlier": task.stored_splits(),
     }
@@ -83,7 +83,7 @@ def store(task: Problem, folder: Path, inputs: Mapping[str, str]) -> None:
             return
 
 
-def _facts(task: Problem, dataset: Dataset, model: Model) -> dict[str, str]:
+def _facts(task: Problem, dataset: Dataset, model: Model, name: str) -> dict[str, str]:
     schema, train, source = dataset.schema, dataset["train"], task.source
     sizes = f"{len(train):,} training and {len(dataset['validation']):,} validation rows"
     if source.own_splits:
@@ -95,8 +95,8 @@ def _facts(task: Problem, dataset: Dataset, model: Model) -> dict[str, str]:
     shown = int((dataset.parts == Part.exploration).sum())
     if schema.classes:
         counts = np.bincount(train.target, minlength=len(schema.classes))
-        target = ", ".join(f"{name} ({size:,})" for name, size in zip(schema.classes, counts, strict=True))
-        if model.metric.relative and model.metric.whole and len(counts) == 2:
+        target = ", ".join(f"{label} ({size:,})" for label, size in zip(schema.classes, counts, strict=True))
+        if name in ("f1", "average_precision") and len(counts) == 2:
             target += f". The positive class is {schema.classes[metrics.positive_class(schema.classes, train.target)]}"
     else:
         low, middle, high = np.percentile(train.target, [0, 50, 100])

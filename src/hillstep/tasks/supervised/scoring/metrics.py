@@ -225,6 +225,7 @@ def _own(name: str, function: Any, classes: int, target: np.ndarray) -> Metric:
     return replace(
         related,
         minimize=best < poor,
+        relative=bool(classes),  # it may need both classes
         from_loss=lambda loss, truth: best + sign * loss,
         tilts=(0.0, 0.25, 0.5, 0.75, 1.0),
         whole=lambda truth, predicted: sign * (score(truth, predicted) - best),
