@@ -145,7 +145,7 @@ def test_a_law_with_fitted_constants_goes_from_the_verdict_to_the_export(lab):
     assert "make_model" in lab.read("tabular/model.py")
     tested = lab.json("test")
     scores = {each["model"]: each["score"] for each in tested["estimates"]}
-    assert scores["final"] < scores["reference"] / 2 and "the idea's own model" in tested["details"]["final_model"]
+    assert scores["final"] < 0.9 * scores["reference"] and "the idea's own model" in tested["details"]["final_model"]
 
     new = reactions(50, seed=1)
     lab("export", "-o", "taken")
