@@ -31,6 +31,7 @@ MIN_OTHERS = 50
 BLOCK = 4096  # rows at once in prediction
 SEARCH = "the search model"
 ENOUGH_SCORED = 6000  # rows, after which further folds would not change the weights
+MANY_CELLS = 500_000  # of the table, from which boosting takes larger steps
 MORE_ROUNDS = 1.15  # of boosting on all rows, over those on a fold's
 
 
@@ -215,21 +216,22 @@ def _fitted(part: Member, table: np.ndarray, target: np.ndarray, spike: Spike | 
     return replace(part, model=copy(part.model).fit(*own, *(watched if boosting_in(part.model) else ())))
 
 
-def _learners(target: np.ndarray, classes: int, metric: Metric, spiked: bool) -> dict[str, Any]:
+def _learners(target: np.ndarray, columns: int, classes: int, metric: Metric, spiked: bool) -> dict[str, Any]:
     """The slowest first, so that no core waits for the last."""
-    median = metric.aim == "median"
+    median, boosting = (
+        metric.aim == "median",
+        partial(Boosting, classes, haste=1 + (len(target) * columns > MANY_CELLS)),
+    )
+    usual = "robust" if median else "plain"
     smooth: dict[str, Any] = {"Gaussian process": Kernel(classes)} if len(target) <= gaussian_process.MAX_ROWS else {}
-    smooth |= {"boosted trees' median": Boosting(classes, "median")} if median else {}
+    smooth |= {"boosted trees' median": boosting("median")} if median else {}
     smooth |= {"additive model": Additive(classes)}
-    if not classes:
-        smooth["a line and boosted trees"] = Boosting(
-            0, "robust" if median else "plain", line=Additive(0, curves=False)
-        )
+    smooth |= {} if classes else {"a line and boosted trees": boosting(usual, line=Additive(0, curves=False))}
     if median and not spiked and Logarithm.suits(target):
         smooth = {f"{name} of the logarithm": Logarithm(each) for name, each in smooth.items()}
     learners = smooth | {
-        "boosted trees": Boosting(classes, "robust" if median else "plain"),
-        "deep boosted trees": Boosting(classes, "deep"),
+        "boosted trees": boosting(usual),
+        "deep boosted trees": boosting("deep"),
         "extra trees" + "' median" * median: Forest(classes, median),
     }
     return {name: Logarithm(each, 1.0) for name, each in learners.items()} if metric.aim == "log1p" else learners
@@ -239,7 +241,7 @@ def _parts(inputs: Inputs, target: np.ndarray, model: Model, metric: Metric, spi
     width, usable = inputs.features.shape[1], inputs.usable()
     everything = usable[canonical(inputs.joined()[:, usable], by_rank=False).columns]
     own = np.arange(width) if model.by_name else np.array(canonical(inputs.features, by_rank=model.is_trees).columns)
-    learners = _learners(target, model.classes, metric, bool(spike))
+    learners = _learners(target, len(everything), model.classes, metric, bool(spike))
     (*_, (trees, forest)) = learners.items()
     if spike:
         parts = {f"gated {name}": Member(everything, "rest", each) for name, each in learners.items()}

@@ -24,7 +24,6 @@ LARGE = 10_000  # rows from which the forest thins out
 SKEWED = 0.75
 KNOTS, MOST_CURVES = 5, 80
 MOST_ROUNDS = 1500
-MANY_CELLS = 500_000
 STYLES: dict[str, dict[str, Any]] = {
     "plain": {"learning_rate": 0.04, "max_features": 0.4},
     "deep": {"learning_rate": 0.04, "max_features": 0.25, "subsample": 1.0, "min_samples_leaf": 4, "smoothing": 5.0},
@@ -87,20 +86,17 @@ class Boosting:
 
     classes: int
     style: str = "plain"  # one of STYLES
+    haste: int = 1  # the factor by which they learn faster, in fewer rounds
     rounds: int | None = None
     line: "Additive | None" = None  # which they correct. Unlike trees, it follows a series beyond its past range
 
     def fit(self, features: np.ndarray, target: np.ndarray, watched: Watched | None = None) -> Self:
-        settings = STYLES[self.style] | {"max_iter": self.rounds or (MOST_ROUNDS if watched else MOST_ROUNDS // 5)}
+        settings, most = dict(STYLES[self.style]), MOST_ROUNDS // self.haste // (1 if watched else 5)
+        settings["learning_rate"] = min(self.haste * settings["learning_rate"], 0.6)
         if self.style == "deep":
-            settings |= {"max_leaf_nodes": 2 * leaves_for(len(features))}
-        if features.size > MANY_CELLS:  # in fewer rounds
-            settings["learning_rate"] = min(2 * settings["learning_rate"], 0.6)
-            settings["max_iter"] = self.rounds or settings["max_iter"] // 2
-        scale, booster = (
-            Scale.for_trees(features),
-            (BoostedClassifier if self.classes else BoostedRegressor)(**settings),
-        )
+            settings["max_leaf_nodes"] = 2 * leaves_for(len(features))
+        booster = (BoostedClassifier if self.classes else BoostedRegressor)(self.rounds or most, **settings)
+        scale = Scale.for_trees(features)
         self.line = self.line and copy(self.line).fit(features, target)
 
         def rest(rows: np.ndarray, truth: np.ndarray) -> Watched:
@@ -145,10 +141,8 @@ class Additive:
         self.offsets = _offsets(features)
         values = _unskewed(features, self.offsets)
         levels = np.array([len(np.unique(column)) for column in values.T])
-        self.centre, self.unit = (
-            values.mean(axis=0),
-            np.where(levels > 2, 2 * values.std(axis=0), np.ptp(values, axis=0)),
-        )
+        self.centre = values.mean(axis=0)
+        self.unit = np.where(levels > 2, 2 * values.std(axis=0), np.ptp(values, axis=0))
         curved = np.flatnonzero(levels > 2 * KNOTS)
         curved = curved if self.curves and len(curved) <= MOST_CURVES else curved[:0]
         self.knots = {int(at): np.unique(np.quantile(values[:, at], np.linspace(0, 1, KNOTS))) for at in curved}
@@ -178,9 +172,8 @@ class Additive:
         held[np.argsort(target, kind="stable")[::4]] = True
         model = LogisticRegression(max_iter=100, warm_start=True)
         for strength in (0.1, 0.3, 1, 3, 10, 30):
-            predicted = predictions(
-                model.set_params(C=strength).fit(basis[~held], target[~held]), basis[held], self.classes
-            )
+            model.set_params(C=strength).fit(basis[~held], target[~held])
+            predicted = predictions(model, basis[held], self.classes)
             if (loss := METRICS["log_loss"].loss(target[held], predicted)) > best[0]:
                 break
             best = loss, strength
