@@ -14,6 +14,7 @@ from typing import Any
 from hillstep import files, workspace
 
 ESTIMATORS = ("scikit-learn", "lightgbm", "xgboost", "catboost")  # known by their versions, and not by their files
+OWN_METRIC = "autoresearch.metric"  # names a function if it has a dot
 _MODULES = {"scikit-learn": "sklearn"}  # any other is imported by the start of its name
 _INSTALLED = {"site-packages", "dist-packages"}
 _loaded: dict[str, object] = {}  # the user's modules as this process last imported them
@@ -59,7 +60,7 @@ def targets(settings: Mapping[str, Any]) -> list[str]:
     for key, value in settings.items():
         if isinstance(value, Mapping | list):
             found += targets(value if isinstance(value, Mapping) else {str(at): each for at, each in enumerate(value)})
-        elif value and (key.endswith(("_target_", "classifier")) or (key.endswith("metric") and "." in str(value))):
+        elif value and (key.endswith(("_target_", "classifier")) or (key == OWN_METRIC and "." in str(value))):
             found.append(str(value))
     return found
 

@@ -74,6 +74,9 @@ class Package:
         self._fitted: Fitted | None = None
 
     def close(self) -> None:
+        if self._fitted and "bench" in vars(self) and idea_model.home(self.bench.idea):
+            self._fitted.close()
+            self._fitted = None  # its process ran the files that are about to go
         self._stack.close()
         for name in ("bench", "predictor"):
             vars(self).pop(name, None)

@@ -39,6 +39,8 @@ class Scored:
         self._fitted: Fitted | None = None
 
     def close(self) -> None:
+        if self._fitted:
+            self._fitted.close()
         self._stack.close()
 
     @cached_property

@@ -88,6 +88,8 @@ def _caption(state: State) -> str:
         caption += "A hollow circle lost so clearly on part of the data that its full score is only estimated. "
     if any(verdict.ground == "noise" for verdict in verdicts):
         caption += "A discard can lie on the good side of the line, by no more than noise explains. "
+    if any(verdict.ground == "final" for verdict in verdicts):
+        caption += "An idea that scored better was still discarded if the final model did not gain from it. "
     return caption + "**b**, The lineage: each row is an idea, with the trials that were written from it."
 
 

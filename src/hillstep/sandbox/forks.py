@@ -33,7 +33,7 @@ def serve(control: Channel, job: Callable[[Channel], None], secret_failure: str)
             _run(job, Channel(connection), scratch, secret)
         connection.close()
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        if _has_children():
+        if not linux.LINUX or _has_children():
             family.end()
         if failure := warden.explain(status, "the idea"):
             raise type(failure)(secret_failure if secret and status > 0 else str(failure))
@@ -47,7 +47,7 @@ def serve(control: Channel, job: Callable[[Channel], None], secret_failure: str)
 def _has_children() -> bool:
     """Every descendant is, or lies below, a child of a process that adopts orphans."""
     try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT) if linux.LINUX else None
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False
     return True

@@ -75,8 +75,8 @@ class Problem:
 
     @property
     def plugins(self) -> list[str]:
-        metric = self.config["autoresearch"]["metric"]
-        return provenance.targets({"task": self.config["task"], "model": self.config["model"], "metric": metric})
+        metric = {provenance.OWN_METRIC: self.config["autoresearch"]["metric"]}
+        return provenance.targets({block: self.config[block] for block in ("task", "model")} | metric)
 
     @cached_property
     def summary(self) -> dict[str, Any]:

@@ -149,6 +149,8 @@ class Labels:
             places = span[known] + np.searchsorted(moments, time[known])
             order, end = np.argsort(places, kind="stable"), time[asked] - before * self._step
             places = places[order]
+            if column is None:  # even where the horizon is lost in the rounding of a large time
+                end = np.minimum(end, np.nextafter(time[asked], -np.inf))
             first, low, high = (
                 np.searchsorted(places, span[asked] + np.searchsorted(moments, moment, "right"))
                 for moment in (-np.inf, end - window * self._step, end)

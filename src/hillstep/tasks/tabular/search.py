@@ -217,16 +217,13 @@ class FormulaEvidence:
         bests = {position.best, *position.pruned_from}  # they share one allowance of tries
         tried = [each.kind for each in position.attempts if each.parent in bests and not each.overtaken]
         formulas, task = [each.name for each in self.pool.formulas], self.evaluator.task
-
+        time = task.config["data"].get("time_column")
         past = {each.name for each in self.pool.formulas if each.family is Family.past}
 
         def within_cap(add: list[str], sources: Sequence[Attempt] = ()) -> Move:
             add = add[: ceil(task.data.max_features / 2)]
             remove = self._weakest[:excess] if (excess := len(self.columns) + len(add) - task.max_features) > 0 else ()
-            kind, time = (
-                Kind.combine if sources else Kind.swap if remove else Kind.add,
-                task.config["data"].get("time_column"),
-            )
+            kind = Kind.combine if sources else Kind.swap if remove else Kind.add
             if time in set(self.columns) - {*self.needed, *remove} and past.intersection(add):
                 remove = [*remove, time]
             return Move(kind, add, remove, sources)
@@ -258,9 +255,8 @@ class FormulaEvidence:
         families = {index: self.pool.formulas[index].family for index in by_worth}
         worth = {family: sum(self.promise[i] for i in by_worth if families[i] is family) for family in STRUCTURAL}
         structural = [index for index in by_worth if worth.get(families[index], 0) > 0]
-        yield sorted(
-            {*structural, *[index for index in by_worth if self.promise[index] > 0][:MANY]}, key=by_worth.index
-        )
+        leading = [index for index in by_worth if self.promise[index] > 0][:MANY]
+        yield [index for index in by_worth if index in leading or index in structural]
         yield by_worth[:FEW]
         if small:  # few rows cannot say which formulas matter, and may still show that all together do
             yield by_worth

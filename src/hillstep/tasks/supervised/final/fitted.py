@@ -61,6 +61,12 @@ class Fitted:
     final: FinalModel
     calibration: ConformalPredictor
 
+    def close(self) -> None:
+        """Ends the process of the idea's own model, which a later prediction would start again."""
+        for member in self.final.parts.values():
+            if isinstance(member.model, SearchModel) and isinstance(member.model.estimator, Trained):
+                member.model.estimator.process.connection.close()
+
 
 # The file names hillstep's classes by these keys, and not by their modules. The keys are a stored format.
 _STORED = {
