@@ -23,6 +23,7 @@ LAYERS = [
         "files",
         "opening",
         "code",
+        "progress",
         "text",
         "errors",
     ),

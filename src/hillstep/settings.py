@@ -212,7 +212,7 @@ CHANGEABLE = (
 )
 
 # Frozen settings that came with a later release, with the value under which a run that began without them goes on.
-EARLIER = {"data.edition": 1, "data.horizon": None}
+EARLIER: dict[str, object] = {"data.edition": 1, "data.horizon": None, "data.related": []}
 
 # Settings in shared blocks that only make sense for the task that they were written for.
 TASK_BOUND = ("metric", "target_score", "trial_seconds", "noise")

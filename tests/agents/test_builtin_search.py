@@ -8,7 +8,7 @@ from support.workspaces import materials
 
 from hillstep.chemistry.compositions import Compositions
 from hillstep.tasks.descriptors.search import make_pool
-from hillstep.tasks.supervised.search.library import PLATEAU, LibraryEvidence
+from hillstep.tasks.supervised.search.library import PLATEAU, PROMISE, LibraryEvidence
 from hillstep.tasks.supervised.search.recipe import Recipe
 from hillstep.tasks.supervised.search.screening import Screening
 from hillstep.tasks.supervised.search.space import Attempt, Kind, Position
@@ -38,7 +38,8 @@ def after(*history):
         Attempt(number, 1, kind, frozenset(added), ground=ground, gain=gain, uncertainty=0.01)
         for number, (kind, ground, gain, *added) in enumerate(history, start=2)
     ]
-    return Position([1, *(each.trial for each in attempts if each.ground in ("better", "simpler"))][-1], attempts)
+    best = [1, *(each.trial for each in attempts if each.ground in ("better", "simpler"))][-1]
+    return Position(best, attempts, pruned_from={1} if history and history[-1][1] == "simpler" else set())
 
 
 def moves(pool, *history, max_features=400):
@@ -73,32 +74,34 @@ def test_near_misses_are_combined_and_losses_and_leaks_are_not(pool):
         (Kind.add, "noise", 0.015, "band_homo"),
         (Kind.swap, "leak", 0.2, "fraction_W"),
         (Kind.block, "noise", 0.01, "alloy_enthalpy"),
-        (Kind.add, "worse", -0.03, "fraction_Li"),
     ]
     move = next(moves(pool, *history))
     assert (move.kind, set(move.add)) == (Kind.combine, {"band_homo", "alloy_enthalpy"})
     assert [each.trial for each in move.sources] == [2, 4]
+    assert not after(history[0], (Kind.add, "worse", -0.03, "fraction_Li")).near_misses(set(pool.names))[0]
 
 
-def test_pruning_waits_for_a_plateau_and_never_follows_a_pruning(pool):
+def test_pruning_waits_for_a_plateau_and_ends_the_search(pool):
     stalled = [(Kind.add, "noise", 0.0)] * PLATEAU
     assert next(moves(pool, *stalled[1:])).kind is not Kind.prune
     assert next(moves(pool, *stalled)).kind is Kind.prune
-    assert next(moves(pool, *stalled, (Kind.prune, "simpler", 0.0))).kind is not Kind.prune
+    assert not any(list(moves(pool, *stalled, (Kind.prune, ground, 0.0))) for ground in ("simpler", "worse"))
 
 
 @pytest.mark.parametrize("cap", [len(USED), len(USED) + 1, 20])
 def test_no_move_exceeds_the_cap(pool, cap):
     misses = [(Kind.add, "noise", 0.01, *pool.names[start : start + 40]) for start in (100, 200)]
     proposed = list(moves(pool, *misses, max_features=cap))
-    assert {move.kind for move in proposed} == set(Kind) - {Kind.learn}
+    assert {move.kind for move in proposed} == set(PROMISE)
     for move in proposed:
         assert 0 < len(Recipe(dict.fromkeys(USED)).changed(dict.fromkeys(move.add), move.remove).added) <= cap
 
 
 def test_a_model_without_errors_can_still_be_pruned(pool):
     perfect = replace(screening := evidence_of(pool), residuals=np.zeros_like(screening.residuals))
-    assert Kind.prune in {move.kind for move in LibraryEvidence(perfect, 400).moves(after())}
+    assert Kind.prune in {
+        move.kind for move in LibraryEvidence(perfect, 400).moves(after(*[(Kind.add, "same", 0.0)] * PLATEAU))
+    }
 
 
 def test_a_block_that_failed_gives_way_to_another(pool):

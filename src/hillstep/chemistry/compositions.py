@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, overload
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from hillstep.chemistry import elements, weighted
 from hillstep.chemistry.elements import Property
-from hillstep.errors import UserError
+from hillstep.errors import UserError, suggest
 
 if TYPE_CHECKING:
     from pymatgen.core import Composition
@@ -22,9 +22,10 @@ class Compositions(Sequence["Composition"]):
     """One row for each material and one site for each of its elements, by rising atomic number.
 
     `numbers`, `amounts` and `fractions` are read-only (rows, sites) arrays, padded on the right with zeros.
+    `columns` has, by name, whatever else is known of each row.
     """
 
-    def __init__(self, numbers: np.ndarray, amounts: np.ndarray) -> None:
+    def __init__(self, numbers: np.ndarray, amounts: np.ndarray, columns: Mapping[str, np.ndarray] = {}) -> None:
         numbers, amounts = np.asarray(numbers, dtype=np.intp), np.asarray(amounts, dtype=float)
         if numbers.ndim != 2 or numbers.shape != amounts.shape or not numbers.shape[1]:
             raise ValueError(f"Expected two (rows, sites) arrays, not {numbers.shape} and {amounts.shape}.")
@@ -36,6 +37,7 @@ class Compositions(Sequence["Composition"]):
         # Column-major, because every statistic runs across a few sites and along many rows.
         self.numbers = np.asfortranarray(np.take_along_axis(np.where(present, numbers, 0), order, axis=1))
         self.amounts = np.asfortranarray(np.take_along_axis(np.where(present, amounts, 0.0), order, axis=1))
+        self.columns = dict(columns)
         self.fractions = weighted.normalised(self.amounts)
         for array in (self.numbers, self.amounts, self.fractions):
             array.flags.writeable = False
@@ -62,7 +64,9 @@ class Compositions(Sequence["Composition"]):
     def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> Compositions: ...
     def __getitem__(self, index: Any) -> Composition | Compositions:
         if not isinstance(index, int | np.integer):
-            return Compositions(self.numbers[index], self.amounts[index])
+            return Compositions(
+                self.numbers[index], self.amounts[index], {k: v[index] for k, v in self.columns.items()}
+            )
         from pymatgen.core import Composition
 
         return Composition({elements.symbols()[number]: amount for number, amount in self.formula(int(index))})
@@ -73,8 +77,8 @@ class Compositions(Sequence["Composition"]):
     def __repr__(self) -> str:
         return f"<Compositions of {len(self):,} rows>"
 
-    def __reduce__(self) -> tuple[type, tuple[np.ndarray, np.ndarray]]:
-        return Compositions, (self.numbers, self.amounts)
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Compositions, (self.numbers, self.amounts, self.columns)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -92,6 +96,15 @@ class Compositions(Sequence["Composition"]):
     def present(self) -> np.ndarray:
         """(rows, sites): false for padding."""
         return self.numbers > 0
+
+    def column(self, name: str) -> np.ndarray:
+        """A condition, a prediction from related data such as "predicted band gap", or its "representation"."""
+        if name not in self.columns:
+            hint = (
+                suggest(name, self.columns) if self.columns else "Only data.condition_columns and data.related add any."
+            )
+            raise UserError(f"The rows have no column '{name}'. {hint}")
+        return self.columns[name]
 
     def lookup(self, prop: Property) -> np.ndarray:
         """(rows, sites): a property of each site's element, by name or from a mapping of symbols. Padding is 0."""

@@ -129,6 +129,16 @@ def outer_electrons() -> np.ndarray:
     return np.where(column > 12, column - 10, column)
 
 
+@cache
+def traits() -> np.ndarray:
+    """(elements, traits) for a network: Magpie's properties, standardised, and marks for the group and the period."""
+    known = slice(1, atomic_number("Pu") + 1)
+    numbers = np.array([table(name) for name in _magpie_names() if np.isfinite(tabulated(name)[known]).mean() > 0.85]).T
+    numbers = ((numbers - numbers[known].mean(axis=0)) / (numbers[known].std(axis=0) + 1e-12)).clip(-3, 3)
+    marks = [table(name)[:, None] == np.arange(1, last + 1) for name, last in (("Column", 18), ("Row", 7))]
+    return np.hstack([numbers / np.sqrt(2 * numbers.shape[1]), np.hstack(marks) / 2]).astype(np.float32)
+
+
 def table(prop: Property) -> np.ndarray:
     """A property's table. A named one has no gaps; a mapping's gaps are NaN unless it has a "default" entry."""
     if isinstance(prop, str):

@@ -22,7 +22,6 @@ from hillstep.predict.scored import Scored
 from hillstep.tasks import Bench
 from hillstep.tasks.supervised.final import fitted
 from hillstep.tasks.supervised.final.fitted import Fitted
-from hillstep.tasks.supervised.problem import PREPARED
 from hillstep.tasks.supervised.scoring import idea_model
 from hillstep.text import number, one_line
 
@@ -37,7 +36,7 @@ def write(run: Run, trial: Trial, folder: Path, table_format: str, note: Callabl
         sheets.write(table, folder / f"features.{table_format}")
         config = {block: run.config[block] for block in ("task", "autoresearch", *task.blocks)}
         own = {path.relative_to(run.root): path for path in provenance.own_files(task.plugins, run.root)}
-        copies = {Path(name): task.cache / name for name in PREPARED} | own
+        copies = {Path(name): task.cache / name for name in task.prepared_files} | own
         for name, path in copies.items():
             with files.staged(folder / MODEL / name) as draft:
                 shutil.copyfile(path, draft)

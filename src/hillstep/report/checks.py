@@ -34,6 +34,7 @@ def others(run: Run) -> list[Check]:
         "The result holds no labels": _leaks,
         "No search has used a test row": _searched_before,
         "The test rows are independent of the fitted rows": _relatives,
+        "The related data has no test row": _related,
         "This run opened the test split at most once": _openings_here,
         "No other run opened this test split": _openings_elsewhere,
         "No trial was made after an opening": _trials_after_test,
@@ -129,6 +130,15 @@ def _relatives(run: Run) -> Finding:
         "No test row shares its group with a fitted row.",
         "have a relative among the fitted rows, such as a member of the same doping series. Expect larger errors on "
         "rows that have none.",
+    )
+
+
+def _related(run: Run) -> Finding:
+    return _test_rows(
+        run,
+        "test_rows_in_related_data",
+        "No test row is in the related data.",
+        "are in the related data too, with other properties. Expect larger errors on materials that it lacks.",
     )
 
 

@@ -14,6 +14,7 @@ from hillstep.loop.run import Run
 from hillstep.report import origin
 from hillstep.report.evidence import Evidence, target
 from hillstep.report.markup import COLOURS
+from hillstep.report.results import formula_figure
 
 PROGRESS = "progress.png"
 FORMATS = ("png", "pdf", "svg")
@@ -53,7 +54,7 @@ def save(run: Run, output: Path | None = None) -> Path:
 
 def for_report(run: Run, evidence: Evidence) -> dict[str, str]:
     """As SVG, by file name. A process that refreshes the report draws again only what has changed."""
-    from hillstep.report import charts, drawing
+    from hillstep.report import charts, drawing, typesetting
 
     state, best, test = run.state, evidence.best, evidence.test
     plans: dict[str, tuple[Any, ...]] = {"progress.svg": (drawing.progress, state, run.name, evidence.target)}
@@ -69,6 +70,9 @@ def for_report(run: Run, evidence: Evidence) -> dict[str, str]:
         if importances:
             plans[f"{kind}s.svg"] = (charts.importances, importances, f"By {kind}")
     plans |= {name: (drawing.curves, exhibit) for name, exhibit in evidence.exhibits.items() if exhibit.curves}
+    for tested in state.tests:
+        if formula := tested.details.get("formula"):
+            plans[formula_figure(tested)] = (typesetting.draw, formula)
     for name, plan in plans.items():
         if state in plan or name not in _drawn or _drawn[name][0] != plan:  # a state changes in place
             _drawn[name] = plan, _image("svg", *plan).decode()

@@ -42,6 +42,7 @@ def _search(state: State, evidence: Evidence) -> Iterator[str]:
     if origin := evidence.origin:
         yield f"The baseline is {origin.name}, where its title is “{origin.title}”. {origin.search}"
     leads = {"Data": "Data:", "Splits": "The splits hold", "Model": "The model is", "Score": "Ideas are scored by"}
+    leads |= {"Related data": "Related data:"}
     for label, lead in leads.items():
         if label in facts:
             # Only a fact that opens with a figure or a call is known to read on from a lead.

@@ -1,6 +1,7 @@
 """The report's Results: the figure, the keeps, the references, the test, the candidates and the task's exhibits."""
 
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from hillstep.loop.events import Tested
 from hillstep.loop.state import State, Trial
@@ -185,11 +186,29 @@ def _opening(state: State, test: Tested, evidence: Evidence) -> Iterator[str]:
         points.append(("Note", str(note)))
     if (confinement := details.pop("confinement", "landlock")) != "landlock":
         points.append(("Confinement", f"The kernel did not confine the test ({confinement})"))
+    formula = {key: details.pop(key) for key in list(details) if key.startswith("formula")}
     details.pop(metric, None)
     if details:
         others = (f"{key} {evidence.number(v) if isinstance(v, float) else v}" for key, v in details.items())
         points.append(("Also measured", "; ".join(others) + ". Test scores are the search model's" * bool(cells)))
     yield bullets(f"**{label}.** {sentence(text)}" for label, text in points)
+    if formula:
+        yield from _formula(test, formula, evidence)
+
+
+def formula_figure(test: Tested) -> str:
+    return f"formula-{test.split[:8]}-{test.opening}.svg"
+
+
+def _formula(test: Tested, details: dict[str, Any], evidence: Evidence) -> Iterator[str]:
+    text, legend = details["formula"], details["formula_legend"]
+    if "formula_accuracy" in details:
+        score = f"It classifies {details['formula_accuracy']:.1%} of the test rows rightly"
+    else:
+        score = f"Its mean absolute error on the test rows is {evidence.number(details['formula_mae'])}"
+    caption = f"A short formula, found on the training and validation rows. It is no part of the final model. {score}."
+    yield pictures({formula_figure(test): text}, plain(caption + f" Here {legend}." * bool(legend)))
+    yield verbatim(text, "python")
 
 
 def _candidates(state: State, evidence: Evidence) -> Iterator[str]:

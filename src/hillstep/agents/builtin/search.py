@@ -34,12 +34,12 @@ class ColumnSearch:
         for move in evidence.moves(now):
             if move.model and MODEL_FILE in present.helpers:  # the name is taken
                 continue
-            new = present.changed({name: space.code(name) for name in move.add}, move.remove)
+            new = present.changed({name: move.code.get(name) or space.code(name) for name in move.add}, move.remove)
             size = len(evidence.columns) + len(move.add) - len(move.remove)
             steps = [f"{verb} {as_code(names)}." for verb, names in (("Add", move.add), ("Drop", move.remove)) if names]
             if move.model:
                 new = replace(new, helpers={**new.helpers, MODEL_FILE: move.model[1].encode()})
-                steps = [f"Define the model in `{MODEL_FILE}`."]
+                steps += [f"Define the model in `{MODEL_FILE}`."]
             files = written(
                 space,
                 new,

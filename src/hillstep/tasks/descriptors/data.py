@@ -1,10 +1,11 @@
 """From a table's text cells to checked rows of materials."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from hillstep.tasks.descriptors import conditions
+from hillstep.tasks.descriptors import conditions, related
 from hillstep.tasks.descriptors.families import families, systems
 from hillstep.tasks.descriptors.rows import MaterialRows, MaterialSchema
 from hillstep.tasks.descriptors.settings import GroupBy, MaterialFoldSettings
@@ -25,6 +26,10 @@ class MaterialReader:
         self.unit = "material family" if self.by_family else cv.group_by.value.replace("_", " ")
         self.unit = f"group of '{self.settings.group_column}'" if self.settings.group_column else self.unit
 
+    @cached_property
+    def related(self) -> list[related.RelatedTable]:
+        return [related.read(self.source, name) for name in self.settings.related]
+
     def first(self, part: str, classify: bool | None) -> tuple[Table, MaterialSchema, list[str]]:
         table, target = self.source.read(part)
         schema, warnings = with_target(
@@ -33,7 +38,7 @@ class MaterialReader:
         schema, notes = conditions.learn(table, schema, self.settings)
         if schema.edition > 1:
             conditions.check_repeats(self.source, part, table, schema)
-        return table, schema, warnings + notes
+        return table, schema, warnings + notes + [note for each in self.related for note in each.notes]
 
     def table(self, part: str, schema: MaterialSchema) -> Table:
         return self.source.read(part)[0]
@@ -43,6 +48,8 @@ class MaterialReader:
         named = faults.groups(self.settings.group_column, schema) if self.settings.group_column else None
         rows = schema.read(faults, labelled=True)
         rows = replace(rows, named=None if named is None else named[faults.good()])
+        for each in self.related:
+            related.refuse_labels(each, rows, schema)
         rows = replace(rows, group=self._groups(rows))
         return rows[np.lexsort((rows.target, *rows.conditions.T, rows.material))], faults.verdict()[1]
 
@@ -64,8 +71,10 @@ class MaterialReader:
 
     def facts(self, schema: MaterialSchema, train: MaterialRows) -> dict[str, str]:
         elements, named = np.count_nonzero(np.unique(train.numbers)), ", ".join(schema.categories)
+        own = [name for name in self.source.inputs() if name not in self.settings.related]
         return {
-            "Data": DEMO_CREDIT if self.source.demo else ", ".join(self.source.inputs()),
+            "Data": DEMO_CREDIT if self.source.demo else ", ".join(own),
+            "Related data": " ".join(related.describe(each, train) for each in self.related),
             "Materials": f"{len(np.unique(train.material)):,} in training, of {elements} elements.",
             "Conditions": named and f"{named}: hillstep adds them to any features.",
             "Score": f"stratified, with each {self.unit} in one fold",

@@ -62,7 +62,8 @@ class MaterialDiagnosis(Diagnosis):
         """The library's blocks are known by their columns' names. The idea's own are gathered by their first word."""
         from hillstep.chemistry.catalog import CATALOG
 
-        known, text = dict.fromkeys(self.schema.added, "conditions"), " ".join(idea.names)
+        known, text = dict.fromkeys(self.schema.added, "related data"), " ".join(idea.names)
+        known |= dict.fromkeys(self.schema.conditions, "conditions")
         for block in CATALOG:
             options = {o.name: [value for value in o.values if value in text] or o.values[:1] for o in block.options}
             known = dict.fromkeys(block.columns(**options), block.name) | known

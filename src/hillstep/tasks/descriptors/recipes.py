@@ -18,6 +18,7 @@ from hillstep.tasks.supervised.search.recipe import (
     WIDTH,
     Files,
     Recipe,
+    assignments,
     helpers_of,
     literal,
     quoted,
@@ -87,12 +88,14 @@ def _merged(boxes: Iterable[tuple[tuple[str, ...], ...]], axis: int) -> list[tup
 
 
 def code(recipe: Recipe) -> bytes:
-    imports, constants, functions, body = [BLOCKS] if recipe.added else [], [], [], []
+    formulas = {name: line for name, line in recipe.added.items() if line}
+    imports = [NUMPY] * bool(formulas or recipe.module) + [BLOCKS] * (len(recipe.added) > len(formulas))
+    constants, functions, body = [], [], []
     if recipe.module:
-        imports = [NUMPY, *imports, f"import {recipe.module}"]
+        imports.append(f"import {recipe.module}")
         constants.append(recipe.constant(f"{recipe.module}.py"))
         functions.append(INHERITED.format(rows="compositions", module=recipe.module, test=TESTS[recipe.listing]))
-    for block, names in by_block(recipe.added).items():
+    for block, names in by_block(recipe.added.keys() - formulas.keys()).items():
         calls, comment = selections(block, names), f"{TAB}# "
         if len(calls) > 1:
             constants.append(_table(block, calls))
@@ -101,6 +104,7 @@ def code(recipe: Recipe) -> bytes:
             *textwrap.wrap(f"{block.title}. {block.reason}", WIDTH, initial_indent=comment, subsequent_indent=comment),
         ]
         body += _statement(block, calls, names)
+    body += ["", f"{TAB}# Formulas. Where one is undefined, it is 0.", *assignments(formulas)] if formulas else []
     functions += [text for name, text in FILTERS.items() if any(f"|= {name}(" in line for line in body)]
     featurize = [
         "def featurize(compositions):",
@@ -174,7 +178,7 @@ def read(files: Files, trial: int) -> Recipe:
     """Code that only calls blocks becomes its columns. Any other moves to a module of its own, to be built on."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return replace(_Reader().read(ast.parse(files["idea.py"])), helpers=helpers_of(files))
+            return replace(_Reader(files["idea.py"].decode("utf-8-sig")).read(), helpers=helpers_of(files))
     except (ValueError, TypeError, KeyError, SyntaxError, UserError):
         return set_aside(files, trial)
 
@@ -186,16 +190,18 @@ def _dump(code: str) -> str:
 class _Reader:
     """Follows constants, calls of blocks, `|` and what `code` writes. Raises at anything else."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: str) -> None:
+        self.source = source
         self.constants: dict[str, Any] = {}
         self.variables: dict[str, frozenset[str]] = {}
         self.module: str | None = None
+        self.formulas: dict[str, str] = {}
         self.inherits = False
         self.listing = "DROPPED"  # the constant that chooses among the module's columns
 
-    def read(self, tree: ast.Module) -> Recipe:
+    def read(self) -> Recipe:
         body: list[ast.stmt] = []
-        for node in tree.body:
+        for node in ast.parse(self.source).body:
             match node:
                 case ast.Assign([ast.Name(name)], value):
                     self.constants[name] = ast.literal_eval(value)
@@ -215,6 +221,7 @@ class _Reader:
                     if ast.dump(node) not in map(_dump, (BLOCKS, NUMPY, *FILTERS.values())):
                         raise ValueError
         added = dict.fromkeys(sorted(self.returned(body)), "")
+        added |= {name: line for name, line in self.formulas.items() if name in added}
         if bool(self.module) != self.inherits or (self.inherits and ast.unparse(body[-1]) != "return features"):
             raise ValueError
         listed = self.names(ast.Name(self.listing)) if self.inherits else []
@@ -236,6 +243,11 @@ class _Reader:
                     self.inherits, self.variables = True, {"features": frozenset()}
                 case ast.Assign([ast.Name(name)], value) if not (self.inherits or isinstance(value, ast.Name)):
                     self.variables[name] = self.columns(value)
+                case ast.Assign([ast.Subscript(ast.Name("features"), ast.Constant(str(name)))], value) if {
+                    part.id for part in ast.walk(value) if isinstance(part, ast.Name)
+                } == {"np", "compositions"} and name not in origins():
+                    self.formulas[name] = ast.get_source_segment(self.source, value) or ""
+                    self.variables["features"] |= {name}
                 case ast.AugAssign(ast.Name(name), ast.BitOr(), value):
                     self.variables[name] |= self.columns(value)
                 case ast.For(ast.Tuple(targets), ast.Name(table), body, []):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from hillstep.chemistry import elements
 from hillstep.errors import UserError
@@ -27,10 +28,26 @@ class MaterialRows(Rows):
     conditions: np.ndarray  # (rows, columns)
     written: np.ndarray  # the formula as the file has it, in UTF-8
     named: np.ndarray | None = None  # a hash of the cell in `data.group_column`
+    related: np.ndarray | None = None  # (rows, columns): what `MaterialSchema.pretrained` gives
 
     @property
     def identity(self) -> np.ndarray:
         return self.material
+
+    @property
+    def shares(self) -> sparse.csr_array:
+        """(rows, atomic numbers): the atomic fractions."""
+        fractions, sites = self.amounts / self.amounts.sum(axis=1, keepdims=True), np.nonzero(self.numbers)
+        return sparse.csr_array((fractions[sites], (sites[0], self.numbers[sites])), (len(self), elements.HEAVIEST + 1))
+
+    def beside_formula(self) -> np.ndarray:
+        return self.conditions if self.related is None else np.hstack([self.conditions, self.related])
+
+    def identified(self) -> Self:
+        from hillstep.chemistry.formulas import as_formulas
+
+        material = hashes(as_formulas(self.numbers, self.amounts))
+        return replace(self, material=material, group=material)
 
     def overlap(self, other: Self) -> np.ndarray:
         shared = np.isin(self.material, other.material)
@@ -55,14 +72,20 @@ class MaterialSchema(Schema):
     categories: dict[str, list[str]] = field(default_factory=dict)  # for each condition; empty for a numeric one
     # The conditions that some rows lack, with what then stands in for a number. A further column marks those rows.
     gaps: dict[str, float] = field(default_factory=dict)
+    pretrained: Any = None  # with `data.related`: the `Pretrained` network
 
     @property
-    def added(self) -> list[str]:
+    def conditions(self) -> list[str]:
+        """The names of `MaterialRows.conditions`."""
         names = [f"{name}={c}" if c else name for name, known in self.categories.items() for c in known or [""]]
         return names + [f"{name} is missing" for name in self.gaps]
 
+    @property
+    def added(self) -> list[str]:
+        return self.conditions + (self.pretrained.names if self.pretrained else [])
+
     def additions(self, rows: MaterialRows) -> np.ndarray:
-        return rows.conditions
+        return rows.beside_formula()[:, : len(self.added)]
 
     @property
     def columns(self) -> list[str]:
@@ -77,7 +100,7 @@ class MaterialSchema(Schema):
 
     def read(self, faults: Faults, labelled: bool = False) -> MaterialRows:
         """Rows without labels belong to no split, so their hashes are 0."""
-        from hillstep.chemistry.formulas import as_formulas, parse_all
+        from hillstep.chemistry.formulas import parse_all
 
         column, table, written = self.column, faults.table, faults.table.cells[self.column]
         parsed = parse_all(written)
@@ -94,17 +117,20 @@ class MaterialSchema(Schema):
         good = faults.good()
         sites = np.count_nonzero(parsed.numbers[good].any(axis=0)) or 1
         numbers, amounts = parsed.numbers[good, :sites], parsed.amounts[good, :sites]
-        material = hashes(as_formulas(numbers, amounts)) if labelled else np.zeros(len(good), np.uint64)
-        return MaterialRows(
+        rows = MaterialRows(
             numbers=numbers,
             amounts=amounts,
-            material=material,
-            group=material,
+            material=np.zeros(len(good), np.uint64),
+            group=np.zeros(len(good), np.uint64),
             conditions=conditions[good],
             target=target[good],
             line=np.array(table.lines, dtype=int)[good],
             written=np.array([written[row].encode() for row in good.tolist()], dtype=bytes),
         )
+        return self.with_related(rows.identified() if labelled else rows)
+
+    def with_related(self, rows: MaterialRows) -> MaterialRows:
+        return replace(rows, related=self.pretrained.outputs(rows.shares)) if self.pretrained else rows
 
     def condition(self, faults: Faults, name: str, closed: bool, gaps: bool) -> tuple[np.ndarray, np.ndarray]:
         """Its numbers or indicators, and a mask of the rows that lack it. Unless `closed`, a new category sets none."""
@@ -129,7 +155,10 @@ class MaterialSchema(Schema):
         which = np.flatnonzero(unseen.any(axis=1))
         for row, numbers in zip(which.tolist(), unseen[which].tolist(), strict=True):
             yield row, f"no training row has {' or '.join(symbols[number] for number in numbers if number)}"
-        start, missing = 0, dict(zip(self.gaps, rows.conditions[:, len(self.added) - len(self.gaps) :].T, strict=True))
+        start, missing = (
+            0,
+            dict(zip(self.gaps, rows.conditions[:, len(self.conditions) - len(self.gaps) :].T, strict=True)),
+        )
         for name, categories in self.categories.items():
             own = slice(start, start := start + (len(categories) or 1))
             seen = rows.conditions[:, own] @ known.conditions[:, own].any(axis=0) + missing.get(name, 0)

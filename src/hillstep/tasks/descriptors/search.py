@@ -1,14 +1,19 @@
 """The built-in researcher's choices for materials: the columns of the descriptor blocks."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from hillstep.chemistry import blocks, elements
 from hillstep.chemistry.catalog import CATALOG
 from hillstep.chemistry.compositions import Compositions
+from hillstep.tasks import Bench
 from hillstep.tasks.descriptors import recipes
+from hillstep.tasks.descriptors.invention import MaterialEvidence
 from hillstep.tasks.descriptors.recipes import by_block, origins
+from hillstep.tasks.supervised.scoring.candidate import SupervisedCandidate
 from hillstep.tasks.supervised.search.library import LibrarySpace
 from hillstep.tasks.supervised.search.ranking import standardised
 from hillstep.tasks.supervised.search.recipe import Files, Recipe
@@ -25,6 +30,13 @@ class BlockSpace(LibrarySpace):
     def pool(self) -> Pool:
         shown = self.shown[self.sample]
         return make_pool(Compositions(shown.numbers, shown.amounts), self.sample, self.evaluator.model.is_trees)
+
+    def examine(self, bench: Bench, best: SupervisedCandidate, seeds: Sequence[int]) -> MaterialEvidence:
+        evaluator, library = self.evaluator, self.evidence(bench, best, seeds)
+        features, shown = evaluator.with_additions(evaluator.features(bench), evaluator.known), best.rows.exploration
+        schema: Any = evaluator.schema
+        columns = {name: column[shown] for name, column in features.columns().items()}
+        return MaterialEvidence(library, best, schema, self.shown[self.sample], columns, self.shown, self.seed)
 
     def read(self, files: Files, trial: int) -> Recipe:
         return recipes.read(files, trial)

@@ -18,6 +18,7 @@ class MaterialSettings(SupervisedSettings):
 
     composition_column: str = "composition"
     condition_columns: list[str] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)  # tables of other properties: files, or matminer's named sets
     group_column: str | None = None  # rows that share its value stay on one side of every split
     ignore_columns: list[str] = field(default_factory=list)  # no conditions, although they explain repeated formulas
     trusted_columns: list[str] = field(default_factory=list)  # real inputs, although the target follows from them
@@ -33,6 +34,8 @@ class MaterialSettings(SupervisedSettings):
         names = [self.composition_column, self.target_column or "", *self.condition_columns]
         if len({name.strip().casefold() for name in names}) < len(names):
             raise UserError("The composition, the target and each condition must be different columns.")
+        if len(set(self.related)) < len(self.related):
+            raise UserError("data.related names a table twice.")
         for name, kind in self.column_types.items():
             if name not in self.condition_columns:
                 raise UserError(f"data.column_types names '{name}', which is not among data.condition_columns.")

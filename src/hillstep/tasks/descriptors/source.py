@@ -8,17 +8,18 @@ import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hillstep import files
 from hillstep.errors import UserError, suggest
 from hillstep.tasks.descriptors.settings import MaterialSettings
-from hillstep.tasks.supervised.data.source import NO_DATA, Source, package_files
+from hillstep.tasks.supervised.data.source import NO_DATA, Source, digest_of, package_files
 
 if TYPE_CHECKING:
     from hillstep.tasks.supervised.data.reader import Table
 
 DEMO_NAME, DEMO_TARGET = "formation_enthalpy", "formation enthalpy (eV/atom)"
+FORMULAS = ["composition", "formula", "structure"]  # the columns of a named set that tell the composition
 DEMO_CREDIT = (
     "Experimental formation enthalpies of solids as shipped with pymatgen, compiled mainly from Kim et al., "
     "Kubaschewski and the NIST-JANAF tables."
@@ -39,12 +40,27 @@ class Materials(Source):
         super().__init__(settings, root, DEMO_NAME)
         self.downloads = files.cache_folder(root) / "matminer"
 
+    @property
+    def related_files(self) -> dict[str, Path]:
+        """A name with neither a suffix nor a folder is that of one of matminer's sets."""
+        names = (name for name in self.settings.related if Path(name).stem != name)
+        return {name: self.root / Path(name).expanduser() for name in names}
+
     def inputs(self) -> dict[str, str]:
         if self.demo:
-            return {"pymatgen's exp_compounds.json.gz": files.file_digest(_demo_file())}
-        if self.settings.dataset:  # matminer checks its download against a hash of its own
-            return {self.settings.dataset: files.digest(self.settings.dataset)}
-        return super().inputs()
+            own = {"pymatgen's exp_compounds.json.gz": files.file_digest(_demo_file())}
+        elif self.settings.dataset:  # matminer checks its download against a hash of its own
+            own = {self.settings.dataset: files.digest(self.settings.dataset)}
+        else:
+            own = super().inputs()
+        return own | self.related_inputs()
+
+    def related_inputs(self) -> dict[str, str]:
+        digests = {name: files.digest(name) for name in self.settings.related}
+        return digests | {name: digest_of(path, "related") for name, path in self.related_files.items()}
+
+    def paths(self) -> list[Path]:
+        return [*super().paths(), *self.related_files.values()]
 
     def private(self) -> list[Path]:
         downloaded = [path for folder in package_files("matminer", "datasets") for path in folder.glob("*.gz")]
@@ -60,6 +76,15 @@ class Materials(Source):
         if settings.dataset:
             return self._named(settings.dataset)
         return self.read_file(part, [settings.composition_column, *settings.other_columns])
+
+    def read_related(self, name: str) -> Table:
+        from hillstep.tasks.supervised.data.reader import read_table
+
+        if name in self.related_files:
+            return read_table(self.related_files[name], [], others=True)
+        frame = self._frame(name, "related")
+        plain = [column for column in frame if frame[column].dtype != object or column in FORMULAS]
+        return _as_table(name, frame, {str(column): column for column in plain})
 
     def unused(self, part: str, used: list[str]) -> dict[str, list[str]]:
         """The columns of the user's file that no setting names."""
@@ -84,26 +109,26 @@ class Materials(Source):
         }
         return Table(_demo_file(), list(range(1, len(entries) + 1)), cells)
 
-    def _named(self, name: str) -> tuple[Table, str]:
+    def _frame(self, name: str, key: str) -> Any:
         from matminer.datasets import get_available_datasets, load_dataset
 
-        from hillstep.tasks.supervised.data.reader import Table
-
         if name not in (known := get_available_datasets(print_format=None)):
-            raise UserError(f"data.dataset '{name}' is not one of matminer's sets. {suggest(name, known)}")
+            raise UserError(f"data.{key} '{name}' is not one of matminer's sets. {suggest(name, known)}")
         home = None if os.environ.get("MATMINER_DATA") else str(self.downloads)
         try:
             with redirect_stdout(sys.stderr):
-                frame = load_dataset(name, data_home=home)
+                return load_dataset(name, data_home=home)
         except (OSError, EOFError, ValueError, UserWarning) as error:
             for partial in self.downloads.glob(f"{name}.*"):  # matminer would take it for the whole
                 partial.unlink()
             raise UserError(
-                f"matminer could not fetch '{name}': {error}. Check the network, or use data.file."
+                f"matminer could not fetch '{name}': {error}. Check the network, or name a file."
             ) from error
-        settings = self.settings
+
+    def _named(self, name: str) -> tuple[Table, str]:
+        settings, frame = self.settings, self._frame(name, "dataset")
         wanted = settings.composition_column
-        stand_ins = ["formula", "structure"] if wanted == MaterialSettings.composition_column else []
+        stand_ins = FORMULAS if wanted == MaterialSettings.composition_column else []
         source = next((column for column in (wanted, *stand_ins) if column in frame), wanted)
         others = [str(column) for column in frame if column not in (source, *settings.other_columns)]
         target = settings.target_column or (others[0] if len(others) == 1 else None)
@@ -112,6 +137,13 @@ class Materials(Source):
         for column in (source, target, *settings.other_columns):
             if column not in frame:
                 raise UserError(f"'{name}' has no column '{column}'. {suggest(column, map(str, frame))}")
-        cells = {column: [str(value) for value in frame[column]] for column in (target, *settings.other_columns)}
-        cells[wanted] = [str(getattr(value, "formula", value)) for value in frame[source]]
-        return Table(Path(name), list(range(1, len(frame) + 1)), cells), target
+        columns = {column: column for column in (target, *settings.other_columns)} | {wanted: source}
+        return _as_table(name, frame, columns), target
+
+
+def _as_table(name: str, frame: Any, columns: dict[str, Any]) -> Table:
+    """A Composition or a Structure stands as its formula."""
+    from hillstep.tasks.supervised.data.reader import Table
+
+    cells = {new: [str(getattr(value, "formula", value)) for value in frame[old]] for new, old in columns.items()}
+    return Table(Path(name), list(range(1, len(frame) + 1)), cells)

@@ -18,11 +18,12 @@ from hillstep.tasks.supervised.settings import FoldSettings, SupervisedSettings
 if TYPE_CHECKING:
     from hillstep.tasks.supervised.data.dataset import Reader
     from hillstep.tasks.supervised.data.rows import Rows, Schema
+    from hillstep.tasks.supervised.final.network import Parts
     from hillstep.tasks.supervised.scoring.child import Featurization
+    from hillstep.tasks.supervised.search.expressions import Quantity
 
 T = TypeVar("T")
 SUMMARY, EXPLORATION = "summary.json", "exploration.npy"
-PREPARED = (SUMMARY, "train.npz", "validation.npz", EXPLORATION)  # in the cache: all that a trial reads of the data
 
 
 class Problem:
@@ -57,6 +58,23 @@ class Problem:
     def max_features(self) -> int:
         """The most columns that an idea may return."""
         return self.data.max_features
+
+    @property
+    def prepared_files(self) -> list[str]:
+        """In the cache: all that a trial or an export reads of the data."""
+        return [SUMMARY, "train.npz", "validation.npz", EXPLORATION]
+
+    def mixture_parts(self) -> Parts | None:
+        """Where the plain inputs begin with the shares of some parts: what a network may know of those in advance."""
+        return None
+
+    def quantities(self, rows: Any) -> list[Quantity]:
+        """Those that a short formula for the target may be written in."""
+        return []
+
+    def about_test(self, rows: Any) -> dict[str, Any]:
+        """Any details of the task's own that a reader of the test's result needs."""
+        return {}
 
     def inputs(self) -> dict[str, str]:
         return self.source.inputs()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hillstep import files
 from hillstep.tasks import SPLITS, Bench, Exhibit, Goal, Measurement, Prepared, Traits
-from hillstep.tasks.supervised.problem import PREPARED, SUMMARY, Problem
+from hillstep.tasks.supervised.problem import SUMMARY, Problem
 from hillstep.tasks.travel import Pack
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class SupervisedTask(Problem):
 
     @property
     def traits(self) -> Traits:
-        return Traits(self.libraries, data_files=list(map(self.source.path, self.source.files)))
+        return Traits(self.libraries, data_files=self.source.paths())
 
     @property
     def goal(self) -> Goal:
@@ -83,7 +83,7 @@ class SupervisedTask(Problem):
         self.evaluator.exploration  # noqa: B018 (loading the rows shows that they are whole)
         with_test = [self.source.path(part) for part in ("all", "test") if part in self.source.files]
         notes = {"cache": self.cache.relative_to(self.root).as_posix()}
-        return Pack([self.cache / name for name in PREPARED], with_test, notes)
+        return Pack([self.cache / name for name in self.prepared_files], with_test, notes)
 
     def unpack(self, notes: dict[str, Any]) -> None:
         self.cache = self.root / notes["cache"]

@@ -207,7 +207,7 @@ class FormulaEvidence:
 
     @cached_property
     def change(self) -> tuple[learners.Change, float] | None:
-        return learners.promising(self.best, self.features.values, self.seed)
+        return learners.promising(self.best, self.features.columns(), self.seed)
 
     def moves(self, position: Position) -> Iterator[Move]:
         """Pruning comes last, so that keeps which gain nothing do not end the run early.
@@ -266,7 +266,7 @@ class FormulaEvidence:
 
     def reasons(self, move: Move, best: int) -> list[str]:
         if move.model and self.change:
-            return [f"{self.change[0].reason} Out of fold on the exploration rows, that gains {self.change[1]:.1%}."]
+            return [learners.reason(*self.change)]
         places = {each.name: index for index, each in enumerate(self.pool.formulas)}
         added: dict[int, Formula] = {places[name]: self.pool.formulas[places[name]] for name in move.add}
         paragraphs = [" ".join(dict.fromkeys(each.family.value for each in added.values()))] if added else []

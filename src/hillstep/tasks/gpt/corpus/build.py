@@ -12,8 +12,8 @@ from tokenizers import Tokenizer
 
 from hillstep import files
 from hillstep.errors import UserError
+from hillstep.progress import size
 from hillstep.tasks.gpt.corpus.documents import Documents
-from hillstep.tasks.gpt.corpus.progress import size
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings
 from hillstep.tasks.gpt.corpus.splits import Index, divide, scan
 from hillstep.tasks.gpt.corpus.store import Split

@@ -13,7 +13,7 @@ from typing import Any
 
 from hillstep import files
 from hillstep.errors import UserError, suggest
-from hillstep.tasks.gpt.corpus.progress import progress, size
+from hillstep.progress import progress, size
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings, require_extra
 from hillstep.tasks.gpt.corpus.store import writing
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from hillstep import files
 from hillstep.errors import UserError
+from hillstep.progress import say
 from hillstep.tasks import Prepared
 from hillstep.tasks.gpt.corpus import hub, paths
 from hillstep.tasks.gpt.corpus.documents import Documents
-from hillstep.tasks.gpt.corpus.progress import say
 from hillstep.tasks.gpt.corpus.settings import CorpusSettings, check, require_extra
 from hillstep.tasks.gpt.corpus.store import Corpus, Split, cached
 from hillstep.text import count

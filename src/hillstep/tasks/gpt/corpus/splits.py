@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hillstep.tasks.gpt.corpus.progress import progress
+from hillstep.progress import progress
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from hillstep import files
 from hillstep.errors import UserError
+from hillstep.progress import say
 from hillstep.tasks import Prepared
-from hillstep.tasks.gpt.corpus.progress import say
 
 if TYPE_CHECKING:
     import numpy as np

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 
-from hillstep.tasks.gpt.corpus.progress import progress
+from hillstep.progress import progress
 from hillstep.tasks.gpt.corpus.store import Split
 
 BOS = "<|bos|>"

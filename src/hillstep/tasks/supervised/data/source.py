@@ -22,6 +22,16 @@ def package_files(package: str, name: str) -> list[Path]:
     return [Path(folder) / name for folder in (spec.submodule_search_locations or [] if spec else [])]
 
 
+def digest_of(path: Path, key: str) -> str:
+    """Of the file that the setting `data.key` names."""
+    try:
+        return files.file_digest(path)
+    except OSError as error:
+        near = [other.name for other in path.parent.glob("*.*")]
+        hint = f" {suggest(path.name, near)}" if near and not path.exists() else ""
+        raise UserError(f"Cannot read data.{key}, {path}: {error.strerror}.{hint}") from error
+
+
 class Source:
     """A task adds the sets that it knows by name, and its demo."""
 
@@ -53,21 +63,17 @@ class Source:
     def path(self, part: str) -> Path:
         return self.root / self.files[part].expanduser()
 
+    def paths(self) -> list[Path]:
+        """Of all the user's data files, those that are not there yet too."""
+        return list(map(self.path, self.files))
+
     def inputs(self) -> dict[str, str]:
-        digests = {}
-        for part in sorted(self.files.keys() - {"test"}):
-            try:
-                digests[str(self.files[part])] = files.file_digest(self.path(part))
-            except OSError as error:
-                key = "file" if part == "all" else f"{part}_file"
-                near = [path.name for path in self.path(part).parent.glob("*.*")]
-                hint = f" {suggest(self.files[part].name, near)}" if near and not self.path(part).exists() else ""
-                raise UserError(f"Cannot read data.{key}, {self.path(part)}: {error.strerror}.{hint}") from error
-        return digests
+        keys = {part: "file" if part == "all" else f"{part}_file" for part in sorted(self.files.keys() - {"test"})}
+        return {str(self.files[part]): digest_of(self.path(part), key) for part, key in keys.items()}
 
     def private(self) -> list[Path]:
         """Every place that is known to hold labels."""
-        return [self.root, *map(self.path, self.files)]
+        return [self.root, *self.paths()]
 
     def read(self, part: str) -> tuple[Table, str]:
         """A part ("all", "train", "validation" or "test") as text cells, and the name of its target column."""

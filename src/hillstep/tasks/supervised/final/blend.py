@@ -12,12 +12,14 @@ from hillstep.tasks.supervised.final import gaussian_process
 from hillstep.tasks.supervised.final.members import (
     Additive,
     Boosting,
+    Committee,
     Forest,
     Kernel,
     Logarithm,
     SearchModel,
     boosting_in,
 )
+from hillstep.tasks.supervised.final.network import Network, Parts
 from hillstep.tasks.supervised.final.weights import Pooling, blended, chosen
 from hillstep.tasks.supervised.scoring import threads
 from hillstep.tasks.supervised.scoring.columns import canonical
@@ -29,7 +31,7 @@ from hillstep.tasks.supervised.scoring.models import Model
 SPIKE = 0.15  # the least share of the rows at the target's lowest or highest value that gets a classifier of its own
 MIN_OTHERS = 50
 BLOCK = 4096  # rows at once in prediction
-SEARCH = "the search model"
+SEARCH, NETWORK = "the search model", "neural network"
 ENOUGH_SCORED = 6000  # rows, after which further folds would not change the weights
 MANY_CELLS = 500_000  # of the table, from which boosting takes larger steps
 MORE_ROUNDS = 1.15  # of boosting on all rows, over those on a fold's
@@ -81,6 +83,7 @@ class FinalModel:
     reference: "FinalModel | None" = None  # the same with no research, where it has a say
     share: float = 1.0  # of the prediction that comes from the members above, and not from the reference
     pooling: Pooling | None = None
+    network: Committee | None = None  # whatever its weight. It is the same for any idea, so it is fitted once
 
     def predict(self, inputs: Inputs) -> np.ndarray:
         """Numbers, or (rows, classes) probabilities. The predicted class is the likeliest."""
@@ -144,9 +147,13 @@ def fit(
     search: bool = True,
     others: bool = True,
     by_fold: Callable[[Fold], Inputs] | None = None,
+    network: Parts | Committee | None = None,
 ) -> FinalModel:
-    """Of the search model, of the other members, or of all. `by_fold` gives the inputs, if they learn from labels."""
-    crossed = cross_validate(inputs, target, folds, model, metric, search, others, by_fold)
+    """Of the search model, of the other members, or of all. `by_fold` gives the inputs, if they learn from labels.
+
+    `network` is what one would start from, or that of another blend on these rows and folds.
+    """
+    crossed = cross_validate(inputs, target, folds, model, metric, search, others, by_fold, network)
     table, everyone = inputs.joined(), np.full(len(target), True)
     done = threads.each(lambda part: _fitted(part, table, target, crossed.spike, everyone), [*crossed.parts.values()])
     return replace(crossed, parts=dict(zip(crossed.parts, done, strict=True)))
@@ -161,25 +168,33 @@ def cross_validate(
     search: bool = True,
     others: bool = True,
     by_fold: Callable[[Fold], Inputs] | None = None,
+    network: Parts | Committee | None = None,
 ) -> FinalModel:
     """The blend with its weights and out-of-fold predictions, and with members that are yet to be fitted."""
     spike = None if model.classes or not others else Spike.find(target, metric.aim == "median")
     if spike and any((target[inside] != spike.value).sum() < MIN_OTHERS / 2 for inside, _ in folds):
         spike = None
-    parts = _parts(inputs, target, model, metric, spike)
+    parts = _network(inputs, target, model.classes, metric, spike, network) | _parts(
+        inputs, target, model, metric, spike
+    )
     parts = {name: part for name, part in parts.items() if (search if name == SEARCH else others)}
     folds = folds[: 1 + int(np.searchsorted(np.cumsum([outside.sum() for _, outside in folds]), ENOUGH_SCORED))]
     scored = np.concatenate([np.flatnonzero(outside) for _, outside in folds])
     tables = [by_fold(fold).joined() for fold in folds] if by_fold else [inputs.joined()] * len(folds)
 
     def attempt(job: tuple[Member, np.ndarray, Fold]) -> Any:
-        """A booster is returned as it is, to predict once all its folds are known."""
+        """A booster is returned as it is, to predict once all its folds are known. So is a committee's member."""
         part, table, (inside, outside) = job
         learner = _fitted(part, table, target, spike, inside, outside).model
-        return learner if boosting_in(learner) else learner.predict(table[np.ix_(outside, part.columns)])
+        later = boosting_in(learner) or isinstance(part.model, Committee)
+        return learner if later else learner.predict(table[np.ix_(outside, part.columns)])
+
+    def scoring(part: Member, learners: list[Any]) -> np.ndarray:
+        rests = (table[np.ix_(rows, part.columns)] for table, (_, rows) in zip(tables, folds, strict=True))
+        return np.concatenate(threads.each(lambda job: job[0].predict(job[1]), [*zip(learners, rests, strict=True)]))
 
     jobs = [(part, *each) for part in parts.values() for each in zip(tables, folds, strict=True)]
-    results, members = iter(threads.each(attempt, jobs)), {}
+    results, members, committee = iter(threads.each(attempt, jobs)), {}, None
     for name, part in parts.items():
         found = [next(results) for _ in folds]
         if unfitted := boosting_in(part.model):
@@ -189,8 +204,12 @@ def cross_validate(
             for each in boosters:
                 each.rounds_ = rounds
             unfitted.rounds = round(MORE_ROUNDS * rounds)
-            rests = (table[np.ix_(rows, part.columns)] for table, (_, rows) in zip(tables, folds, strict=True))
-            found = threads.each(lambda job: job[0].predict(job[1]), list(zip(found, rests, strict=True)))
+            found = [scoring(part, found)]
+        elif isinstance(part.model, Committee):
+            committee = part.model
+            if not committee.fits:
+                committee.fits, committee.out_of_fold = found, scoring(part, found)
+            found = [committee.out_of_fold]
         members[name] = np.concatenate(found)
     if spike:
         passing = spike.passing([members.pop(name) for name, part in parts.items() if part.role == "gate"])
@@ -204,7 +223,9 @@ def cross_validate(
     parts = {name: part for name, part in parts.items() if name in weights or (gated and part.role == "gate")}
     text = _describe(weights, spike if gated else None, priors)
     text = text.replace(SEARCH, "the idea's own model") if model.by_name else text
-    return FinalModel(text, scored, tilted(predicted, priors), weights, parts, spike, priors, pooling=pooling)
+    return FinalModel(
+        text, scored, tilted(predicted, priors), weights, parts, spike, priors, pooling=pooling, network=committee
+    )
 
 
 def _fitted(part: Member, table: np.ndarray, target: np.ndarray, spike: Spike | None, *fold: np.ndarray) -> Member:
@@ -235,6 +256,25 @@ def _learners(target: np.ndarray, columns: int, classes: int, metric: Metric, sp
         "extra trees" + "' median" * median: Forest(classes, median),
     }
     return {name: Logarithm(each, 1.0) for name, each in learners.items()} if metric.aim == "log1p" else learners
+
+
+def _network(
+    inputs: Inputs,
+    target: np.ndarray,
+    classes: int,
+    metric: Metric,
+    spike: Spike | None,
+    start: Parts | Committee | None,
+) -> dict[str, Member]:
+    if start is None or inputs.plain is None:
+        return {}
+    if isinstance(start, Parts):
+        learner: Any = Network(start, classes, median=metric.aim == "median")
+        if metric.aim == "log1p" or (metric.aim == "median" and not spike and Logarithm.suits(target)):
+            learner = Logarithm(learner, float(metric.aim == "log1p"))
+        start = Committee(learner)
+    columns = inputs.features.shape[1] + np.arange(inputs.plain.shape[1])
+    return {"gated " * bool(spike) + NETWORK: Member(columns, "rest" if spike else "whole", start)}
 
 
 def _parts(inputs: Inputs, target: np.ndarray, model: Model, metric: Metric, spike: Spike | None) -> dict[str, Member]:

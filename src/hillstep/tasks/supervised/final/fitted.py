@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +23,16 @@ from hillstep.tasks.supervised.final.blend import FinalModel, Member, Spike
 from hillstep.tasks.supervised.final.distance import Neighbourhood
 from hillstep.tasks.supervised.final.gaussian_process import GaussianProcess
 from hillstep.tasks.supervised.final.intervals import ConformalPredictor
-from hillstep.tasks.supervised.final.members import Additive, Boosting, Forest, Kernel, Logarithm, SearchModel
+from hillstep.tasks.supervised.final.members import (
+    Additive,
+    Boosting,
+    Committee,
+    Forest,
+    Kernel,
+    Logarithm,
+    SearchModel,
+)
+from hillstep.tasks.supervised.final.network import Network, Parts
 from hillstep.tasks.supervised.final.weights import Pooling
 from hillstep.tasks.supervised.scoring import idea_model
 from hillstep.tasks.supervised.scoring.boosting import BoostedClassifier, BoostedRegressor
@@ -85,6 +95,9 @@ _STORED = {
     "BoostedClassifier": BoostedClassifier,
     "Trained": Trained,
     "Pooling": Pooling,
+    "Committee": Committee,
+    "Network": Network,
+    "Parts": Parts,
     "Logarithm": Logarithm,
     "Process": GaussianProcess,
     "Unitless": Unitless,
@@ -145,7 +158,15 @@ def fit(
         by_fold = evaluator.by_fold(FoldByFold(featurizer, rows, False), features, inputs)
         # Where the idea adds no column, the reference has every member but the search model on the idea's own.
         others = joined.fingerprint != standard.fingerprint or model.by_name
-        own = _blend(evaluator, rows, inputs, evaluator.named(model, features), others=others, by_fold=by_fold)
+        own = _blend(
+            evaluator,
+            rows,
+            inputs,
+            evaluator.named(model, features),
+            others=others,
+            by_fold=by_fold,
+            network=reference.network,
+        )
     if rows.time is not None:
         rows = replace(rows, group=units(rows.group, rows.time, PERIODS).astype(np.uint64))
     final = blend.beside_reference(own, reference, rows.target, rows.group, evaluator.metric)
@@ -154,10 +175,13 @@ def fit(
 
 def fit_reference(evaluator: Evaluator, rows: Rows, inputs: Inputs) -> FinalModel:
     """The final model with no research."""
+    standard = partial(
+        _blend, evaluator, rows, inputs.without_research(), evaluator.model, network=evaluator.task.mixture_parts()
+    )
     try:
-        return _blend(evaluator, rows, inputs.without_research(), evaluator.model)
+        return standard()
     except Crash:  # the user's own model may not take the standard inputs
-        return _blend(evaluator, rows, inputs.without_research(), evaluator.model, search=False)
+        return standard(search=False)
 
 
 def _blend(evaluator: Evaluator, rows: Rows, inputs: Inputs, model: Model, **options: Any) -> FinalModel:

@@ -22,6 +22,7 @@ from hillstep.tasks.supervised.evaluator import Evaluator
 from hillstep.tasks.supervised.final import fitted
 from hillstep.tasks.supervised.scoring.features import Features, Inputs
 from hillstep.tasks.supervised.scoring.metrics import Metric, all_scores
+from hillstep.tasks.supervised.search import formula
 from hillstep.text import cell, one_line
 
 RESAMPLES = 1000
@@ -76,6 +77,11 @@ def score(evaluator: Evaluator, bench: Bench, baseline: Bench | None, output: Pa
     searched, shared = records.overlap(evaluator.task, train, test, evaluator.schema)
     relatives = 0 if test.time is not None else int(evaluator.task.reader.relatives(test, train).sum())
     details |= {"test_rows_searched_before": searched, "test_rows_with_fitted_relatives": relatives}
+    task = evaluator.task
+    details |= task.about_test(test)
+    details |= formula.tested(
+        task.quantities(train), train.target, task.quantities(test), test.target, evaluator.schema.classes
+    )
     ordered = {name: predicted[name] for name in ORDER if name in predicted}
     found = estimates(metric, test.target, units(test.group, test.time), ordered)
     return Measurement(metric.score(test.target, predicted[SEARCH]), details=details, estimates=found, shared=shared)

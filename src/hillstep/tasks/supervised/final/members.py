@@ -4,6 +4,7 @@ A target is numbers, or class indices if `classes` is not 0, and `predict` then 
 Their settings follow from the table's size alone.
 """
 
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self
@@ -219,6 +220,22 @@ class Logarithm:
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         return np.exp(np.minimum(self.learner.predict(features), self.highest)) - self.shift
+
+
+@dataclass
+class Committee:
+    """A learner that differs from seed to seed. The mean of its fits on the folds does better than one on all rows."""
+
+    learner: Any
+    fits: Sequence[Any] = ()
+    out_of_fold: np.ndarray | None = None
+
+    def fit(self, features: np.ndarray, target: np.ndarray) -> Any:
+        """One more member; or itself, once it has them all."""
+        return self if self.fits else copy(self.learner).fit(features, target)
+
+    def predict(self, features: np.ndarray) -> np.ndarray:
+        return np.asarray(np.mean([each.predict(features) for each in self.fits], axis=0))
 
 
 def boosting_in(learner: Any) -> Boosting | None:

@@ -41,6 +41,10 @@ class Featurization:
     def arrays(self, rows: Any) -> Arrays:
         raise NotImplementedError
 
+    def distinct(self, rows: Any) -> np.ndarray:
+        """A hash of all that `arrays` tells of each row."""
+        return np.asarray(rows.identity)
+
     def arguments(self, arrays: Arrays, fitted: np.ndarray) -> Callable[[np.ndarray], tuple[Any, ...]]:
         """From the indices of some rows to what `featurize` is called with. `fitted` marks the rows to fit on."""
         raise NotImplementedError

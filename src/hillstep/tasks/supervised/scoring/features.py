@@ -21,6 +21,9 @@ class Features:
     origins: list[str] = field(default_factory=list)  # the idea's column behind each feature
     requests: Sequence[tuple[str, str]] = ()  # each of its columns that hillstep computes from labels, and how
 
+    def columns(self) -> dict[str, np.ndarray]:
+        return dict(zip(addressed(self.names), self.values.T, strict=True))
+
     def save(self, path: Path) -> None:
         np.savez(path, names=self.names, values=self.values, origins=self.origins, requests=self.requests)
 

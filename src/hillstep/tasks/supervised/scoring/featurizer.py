@@ -43,7 +43,7 @@ class Featurizer(Connection):
         if how.by_fold:
             back = np.argsort(order := np.argsort(rows.identity, kind="stable"))
         else:
-            _, order, back = np.unique(rows.identity, return_index=True, return_inverse=True)
+            _, order, back = np.unique(how.distinct(rows), return_index=True, return_inverse=True)
         arrays, fitted = how.arrays(rows[order]), (order < len(train)) & how.by_fold
         sample = np.random.default_rng(0).permutation(len(order))[: min(how.sample, len(order) // 2)]
         tables, _ = self.ask(partial(self._exchange, Request(arrays, fitted, sample if checked else None)), meanwhile)

@@ -49,8 +49,7 @@ def find(idea: Path, features: Features, rows: Rows, classify: bool, standard: C
 def _listed(paths: list[Path], target: np.ndarray) -> str:
     """Any table of numbers has some labels by chance. It then has as many of the numbers next to them."""
     labels = np.unique(np.abs(target))
-    written = [np.format_float_scientific(label, precision=5, trim="-").partition("e") for label in labels]
-    last_digit = 10.0 ** np.array([int(power) - len(digits[2:]) for digits, _, power in written])
+    steps = last_digit(labels)
     numbers = {path: np.unique(np.abs(_numbers(path))) for path in paths}
     known = np.unique(np.concatenate([[-np.inf, np.inf], *numbers.values()]))
 
@@ -60,10 +59,16 @@ def _listed(paths: list[Path], target: np.ndarray) -> str:
 
     if (hits := found(labels)) < min(FEWEST, max(len(labels) / 2, FEWEST / 2)):
         return ""
-    chance = np.mean([found(labels + step * last_digit) for step in (-3, -2, -1, 1, 2, 3)]) + 1
+    chance = np.mean([found(labels + step * steps) for step in (-3, -2, -1, 1, 2, 3)]) + 1
     if hits < 2 * chance + 6 * chance**0.5:
         return ""
     return f"{max(paths, key=lambda path: found(labels, numbers[path])).name} lists {hits:,} of the labels"
+
+
+def last_digit(values: np.ndarray) -> np.ndarray:
+    """The unit of each value's last digit, of six at most."""
+    written = [np.format_float_scientific(value, precision=5, trim="-").partition("e") for value in np.abs(values)]
+    return np.asarray(10.0 ** np.array([int(power) - len(digits[2:]) for digits, _, power in written]))
 
 
 def _numbers(path: Path) -> np.ndarray:
@@ -101,7 +106,7 @@ def _reproducing(features: Features, rows: Rows, classify: bool, held: float) ->
     for name, column in zip(features.names, features.values.T, strict=True):
         values, sizes = np.unique(column, return_counts=True)
         for chosen in (np.full(len(column), True), column != values[sizes.argmax()]):
-            follows = _separates if classify else _tracks
+            follows = separates if classify else _tracks
             if follows(column[chosen], rows.target[chosen], rows.identity[chosen], held) and (
                 len(np.unique(rows.group[chosen])) >= min(FEWEST, len(np.unique(rows.group)))
             ):
@@ -118,7 +123,8 @@ def _tracks(column: np.ndarray, target: np.ndarray, identity: np.ndarray, held: 
     return bool(by_rank >= CORRELATION or (by_value >= CORRELATION and by_rank >= 0.8))
 
 
-def _separates(column: np.ndarray, target: np.ndarray, identity: np.ndarray, held: float) -> bool:
+def separates(column: np.ndarray, target: np.ndarray, identity: np.ndarray, held: float) -> bool:
+    """Whether the column tells one class from the others, on enough rows, and on no more than `held`."""
     for label in np.unique(target):
         inside = target == label
         if FEWEST <= min(len(np.unique(identity[side])) for side in (inside, ~inside)) <= held:

@@ -1,10 +1,11 @@
 """Changes to the model that a search may try: the target's scale, and the size of the trees."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hillstep.tasks.supervised.final.members import Logarithm
 from hillstep.tasks.supervised.scoring import threads
@@ -31,6 +32,7 @@ class Change:
     title: str
     reason: str
     code: str  # of model.py
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # that it needs, on the exploration rows
 
 
 def changes(best: SupervisedCandidate) -> Iterator[Change]:
@@ -47,7 +49,13 @@ def changes(best: SupervisedCandidate) -> Iterator[Change]:
         yield Change("with larger trees", reason, SETTINGS.format(f"max_leaf_nodes={leaves}, min_samples_leaf=3"))
 
 
-def promising(best: SupervisedCandidate, features: np.ndarray, seed: int) -> tuple[Change, float] | None:
+def reason(change: Change, gain: float) -> str:
+    return f"{change.reason} Out of fold on the exploration rows, that gains {gain:.1%}."
+
+
+def promising(
+    best: SupervisedCandidate, features: Mapping[str, np.ndarray], seed: int, more: Sequence[Change] = ()
+) -> tuple[Change, float] | None:
     """The change that gains most, and that gain. `best` is as it explores, and `features` are of those rows."""
     if best.model.fixed or best.model.by_name:
         return None
@@ -58,16 +66,17 @@ def promising(best: SupervisedCandidate, features: np.ndarray, seed: int) -> tup
     def losses(change: Change | None) -> np.ndarray:
         scope: dict[str, Any] = {FUNCTION: lambda learner: learner}
         exec(change.code if change else "", scope)  # our own code, as model.py will hold it
+        table = pd.DataFrame({**features, **(change.columns if change else {})})
 
         def predict(fold: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-            estimator = scope[FUNCTION](best.model.estimator()).fit(features[fold[0]], target[fold[0]])
-            return predictions(estimator, features[fold[1]], best.model.classes)
+            estimator = scope[FUNCTION](best.model.estimator()).fit(table[fold[0]], target[fold[0]])
+            return predictions(estimator, table[fold[1]], best.model.classes)
 
         predicted = np.concatenate(threads.each(predict, [fold for fold in folds if fold[1].any()]))
         return np.asarray(best.measurement(rows, predicted).losses)
 
     present, found = losses(None), []
-    for change in changes(best) if present.mean() > 0 else ():
+    for change in [*changes(best), *more] if present.mean() > 0 else ():
         gains = (present - losses(change)) / present.mean()
         if gains.mean() > max(LEAST_GAIN, ERRORS * gains.std() / len(gains) ** 0.5):
             found.append((change, float(gains.mean())))

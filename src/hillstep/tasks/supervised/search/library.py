@@ -5,15 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, takewhile
-from math import ceil, inf
+from math import ceil
 
 import numpy as np
 
 from hillstep.tasks import Bench
+from hillstep.tasks.supervised.scoring import idea_model
 from hillstep.tasks.supervised.scoring.candidate import SupervisedCandidate
 from hillstep.tasks.supervised.search.ranking import standardised
 from hillstep.tasks.supervised.search.screening import Pool, Screening
-from hillstep.tasks.supervised.search.space import Attempt, Kind, Move, Position, SearchSpace, residuals_of
+from hillstep.tasks.supervised.search.space import Attempt, Evidence, Kind, Move, Position, SearchSpace, residuals_of
 from hillstep.text import count, listed
 
 MAX_ROWS = 3000
@@ -24,11 +25,12 @@ ENOUGH = 3.5  # from here on, more columns slow every trial for little gain, so 
 ADDED = (0.8, 1.3, 0.3)  # the sizes that a kind of move takes in turn
 # Shares of the best's columns.
 SWAPPED = (0.4, 0.2, 0.1)
-PRUNED = (0.5, 0.3)
-PLATEAU = 5  # discards in a row, after which it is time to prune
+PRUNED = 0.4
+PLATEAU = 4  # discards, after which only pruning is left
 SETBACK = 0.6  # what a discard leaves of the promise of its kind of move
 DOUBT = 0.75  # and of the score of each column that it added
 RETRIES = 4
+PROMISE = {Kind.add: 1.0, Kind.combine: 0.9, Kind.swap: 0.75, Kind.block: 0.6}  # at first
 
 
 class LibrarySpace(SearchSpace):
@@ -43,14 +45,27 @@ class LibrarySpace(SearchSpace):
         """The exploration rows to make the pool on."""
         return np.sort(np.random.default_rng(self.seed % 2**32).permutation(len(self.shown))[:MAX_ROWS])
 
-    def examine(self, bench: Bench, best: SupervisedCandidate, seeds: Sequence[int]) -> "LibraryEvidence":
+    def examine(self, bench: Bench, best: SupervisedCandidate, seeds: Sequence[int]) -> Evidence:
+        return self.evidence(bench, best, seeds)
+
+    def evidence(self, bench: Bench, best: SupervisedCandidate, seeds: Sequence[int]) -> "LibraryEvidence":
         evaluator, pool, trees = self.evaluator, self.pool, best.model.is_trees
         own, rows = evaluator.features(bench), np.flatnonzero(best.rows.exploration)[pool.rows]
         _, target, residuals = (each[pool.rows] for each in residuals_of(best, seeds))
         additions = evaluator.schema.additions(self.shown[pool.rows])
         importances = _shares(named, own.names, additions.shape[1]) if trees and (named := best.importances()) else None
         values = standardised(np.hstack([own.values[rows], additions]), trees)
-        screening = Screening(pool, own.origins, values, target, residuals, best.rows.groups[rows], trees, importances)
+        screening = Screening(
+            pool,
+            own.origins,
+            values,
+            target,
+            residuals,
+            best.rows.groups[rows],
+            trees,
+            importances,
+            idea_model.needed(bench.idea, own),
+        )
         return LibraryEvidence(screening, evaluator.task.max_features)
 
     def subject(self, column: str) -> str:
@@ -79,10 +94,13 @@ class LibraryEvidence:
 
     def moves(self, position: Position) -> Iterator[Move]:
         """A kind that has nothing new to offer gives way to the next."""
+        bests = {position.best, *position.pruned_from}  # they share one allowance of tries
+        tried = [each.kind for each in position.attempts if each.parent in bests and not each.overtaken]
+        stalled = sum(kind in PROMISE for kind in tried) >= PLATEAU
+        # Pruning waits, because keeps that gain nothing bring the run to an end.
+        kinds = [Kind.prune] * (Kind.prune not in tried) if stalled else list(PROMISE)
         for retry in range(RETRIES):
-            for kind in sorted(
-                (kind for kind in Kind if kind is not Kind.learn), key=lambda kind: -self.promise(position, kind)
-            ):
+            for kind in sorted(kinds, key=lambda kind: -self.promise(position, kind)):
                 move = self._move(kind, position, len(position.failed(kind)) + len(position.flying(kind)) + retry)
                 if move.add or move.remove:
                     yield move
@@ -92,10 +110,6 @@ class LibraryEvidence:
 
         A move in flight counts as a failure, which spreads the trials that run together over the kinds.
         """
-        if kind is Kind.prune:
-            # Not before the gains stall, because keeps that gain nothing bring the run to an end. Nor much later,
-            # because each one starts the run's patience again.
-            return inf if len(position.failed(*Kind)) >= PLATEAU else 0.0
         share = 1.0
         for attempt in position.attempts:
             if attempt.ground == "better":
@@ -104,13 +118,12 @@ class LibraryEvidence:
                 share *= SETBACK**0.5 if attempt.near_miss else SETBACK
         share *= SETBACK ** len(position.flying(kind))
         room = min(1.0, min(ENOUGH * self.unit, self.max_features) / (len(self.columns) + ADDED[0] * self.unit))
-        return share * {Kind.add: room**2, Kind.combine: 0.9, Kind.swap: 0.75, Kind.block: 0.6}[kind]
+        return share * PROMISE.get(kind, 0) * (room**2 if kind is Kind.add else 1)
 
     def _move(self, kind: Kind, position: Position, turn: int) -> Move:
         screening, pool, size, cap = self.screening, self.screening.pool, len(self.columns), self.max_features
         if kind is Kind.prune:
-            due = turn < len(PRUNED) and size > 1 and not position.flying(kind)
-            return Move(kind, remove=screening.dispensable[: ceil(size * PRUNED[turn])] if due else ())
+            return Move(kind, remove=screening.dispensable[: ceil(size * PRUNED)] if size > 1 and not turn else ())
         priors, taken = self._priors(position), {name for each in position.flying(*Kind) for name in each.added}
         misses: Sequence[Attempt] = ()
         if kind is Kind.swap:

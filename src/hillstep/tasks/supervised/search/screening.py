@@ -41,6 +41,7 @@ class Screening:
     groups: np.ndarray
     trees: bool
     importances: np.ndarray | None  # of `values`, where the model reports them
+    needed: Collection[str] = ()  # by the best's own model
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -110,7 +111,7 @@ class Screening:
     @cached_property
     def dispensable(self) -> list[str]:
         """The best's columns, from the one that it would miss least."""
-        own = range(len(self.names))
+        own = [at for at, name in enumerate(self.names) if name not in self.needed]
         if self.trees:
             return [self.names[column] for column, _ in ranking.weakest_for_trees(self.values, self.weights, own)]
         return [self.names[column] for column, _ in ranking.weakest_for_lines(self.values, self.target, own)]

@@ -1,6 +1,6 @@
 """What the built-in researcher asks of a task, and what it tells it of the moves so far."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import islice
@@ -26,6 +26,7 @@ class Kind(Enum):
     combine = "Combine"
     prune = "Prune"
     learn = "Learn"
+    invent = "Invent"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Move:
     remove: Sequence[str] = ()
     sources: Sequence[Attempt] = ()
     model: tuple[str, str] | None = None  # what the title says of a new model, and its code
+    code: Mapping[str, str] = field(default_factory=dict)  # of those additions that the search space does not know
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+
+from hillstep.text import count
 
 SECONDS_BETWEEN_LINES = 30
 
@@ -21,23 +24,23 @@ def say(line: str) -> None:
 
 
 @contextmanager
-def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
-    """Yields a function to call with each number of bytes done."""
+def progress(label: str, total: int | None = None, unit: str = "B") -> Iterator[Callable[[int], object]]:
+    """Yields a function to call with each amount done: of bytes, or of whatever `unit` names."""
     if sys.stderr.isatty():
         from tqdm import tqdm
 
-        with tqdm(desc=label, total=total, unit="B", unit_scale=True) as bar:
+        with tqdm(desc=label, total=total, unit=unit, unit_scale=True) as bar:
             yield bar.update
         return
 
-    done, last = 0, time.monotonic()
+    done, last, spelt = 0, time.monotonic(), size if unit == "B" else partial(count, noun=unit)
 
     def advance(amount: int) -> None:
         nonlocal done, last
         done += amount
         if time.monotonic() - last >= SECONDS_BETWEEN_LINES:
             last = time.monotonic()
-            say(f"{label}: {size(done)}" + (f" of {size(total)}" if total else ""))
+            say(f"{label}: {spelt(done)}" + (f" of {spelt(total)}" if total else ""))
 
-    say(f"{label} ({size(total)})" if total else label)
+    say(f"{label} ({spelt(total)})" if total else label)
     yield advance
