@@ -113,7 +113,9 @@ def _title(space: SearchSpace, move: Move, best: Trial, size: int) -> str:
     if move.model:
         return f"{move.kind.value} {move.model[0]}"
     added = one_line(move.add[0], 60) + (f" and {len(move.add) - 1} more" if move.add[1:] else "")
-    if move.kind is Kind.block:
+    if move.kind is Kind.invent:
+        added = count(len(move.add), "formula")
+    elif move.kind is Kind.block:
         added = f"{space.subject(move.add[0])} with {count(len(move.add), 'more column')}"
     elif move.kind is Kind.swap:
         added = f"{count(len(move.remove), 'weak column')} for {added}"

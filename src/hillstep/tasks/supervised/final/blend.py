@@ -1,6 +1,6 @@
 """The model that a run delivers: a blend that cross-validation chooses for the run's metric. See docs/final.md."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
@@ -145,12 +145,13 @@ def fit(
     model: Model,
     metric: Metric,
     search: bool = True,
-    others: bool = True,
+    others: bool | Collection[str] = True,
     by_fold: Callable[[Fold], Inputs] | None = None,
     network: Parts | Committee | None = None,
 ) -> FinalModel:
-    """Of the search model, of the other members, or of all. `by_fold` gives the inputs, if they learn from labels.
+    """Of the search model and the other members, or those that are named.
 
+    `by_fold` gives the inputs, if they learn from labels.
     `network` is what one would start from, or that of another blend on these rows and folds.
     """
     crossed = cross_validate(inputs, target, folds, model, metric, search, others, by_fold, network)
@@ -166,7 +167,7 @@ def cross_validate(
     model: Model,
     metric: Metric,
     search: bool = True,
-    others: bool = True,
+    others: bool | Collection[str] = True,
     by_fold: Callable[[Fold], Inputs] | None = None,
     network: Parts | Committee | None = None,
 ) -> FinalModel:
@@ -177,7 +178,8 @@ def cross_validate(
     parts = _network(inputs, target, model.classes, metric, spike, network) | _parts(
         inputs, target, model, metric, spike
     )
-    parts = {name: part for name, part in parts.items() if (search if name == SEARCH else others)}
+    wanted = set(parts if others is True else others or ()) - {SEARCH} | ({SEARCH} if search else set())
+    parts = {name: part for name, part in parts.items() if name in wanted}
     folds = folds[: 1 + int(np.searchsorted(np.cumsum([outside.sum() for _, outside in folds]), ENOUGH_SCORED))]
     scored = np.concatenate([np.flatnonzero(outside) for _, outside in folds])
     tables = [by_fold(fold).joined() for fold in folds] if by_fold else [inputs.joined()] * len(folds)
@@ -211,7 +213,7 @@ def cross_validate(
                 committee.fits, committee.out_of_fold = found, scoring(part, found)
             found = [committee.out_of_fold]
         members[name] = np.concatenate(found)
-    if spike:
+    if spike and any(part.role == "gate" for part in parts.values()):
         passing = spike.passing([members.pop(name) for name, part in parts.items() if part.role == "gate"])
         members |= {name: spike.mixed(passing, members[name]) for name in members if parts[name].role == "rest"}
 

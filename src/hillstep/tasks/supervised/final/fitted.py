@@ -47,6 +47,7 @@ from hillstep.tasks.supervised.scoring.units import Scale, Unitless
 ANCHORS = 16  # fitted rows that go with every block, to show that the idea still gives the features it gave
 FEW_ROWS = 500  # below which there are twice as many folds
 PERIODS = 30  # that count as independent for the intervals, where rows follow time
+WIDE = 250  # standard columns
 T = TypeVar("T", "Fitted", FinalModel)
 KEPT = 3  # models, of which one takes some hundred megabytes on a large table
 
@@ -157,7 +158,10 @@ def fit(
     with closing(evaluator.model_of(bench)) as model, closing(evaluator.featurizer(bench)) as featurizer:
         by_fold = evaluator.by_fold(FoldByFold(featurizer, rows, False), features, inputs)
         # Where the idea adds no column, the reference has every member but the search model on the idea's own.
-        others = joined.fingerprint != standard.fingerprint or model.by_name
+        others: Any = joined.fingerprint != standard.fingerprint or model.by_name
+        # Nor does it change, among very many columns, which kinds of member are worth their time.
+        if others and len(standard.columns) > WIDE:
+            others = set(reference.parts)
         own = _blend(
             evaluator,
             rows,
