@@ -17,7 +17,7 @@ from hillstep.tasks.supervised.search.recipe import literal
 from hillstep.tasks.supervised.search.space import Kind, Move, Position, clipped
 from hillstep.text import as_code
 
-EFFORT = 0.2  # of that for the formula in the report
+EFFORT = 0.1  # of that for the formula in the report
 FEWEST_ROWS, FEWEST_HOLDERS = 60, 3  # exploration rows, for an element to get a term
 ELEMENT_TERMS = '''{head}
 import numpy as np

@@ -14,7 +14,7 @@ from hillstep.tasks.supervised.search.expressions import FUNCTIONS, PENALTY, Gai
 
 OPERATIONS = 12  # in all. Each term costs two more than its own, for its constant and its plus sign
 ROWS = 1000
-WORK = 12_000  # rounds times rows
+WORK = 30_000  # rounds times rows
 TRIED = 12  # terms that get an exact fit in each round
 INDEPENDENT = 500  # rows that count as such for numbers, so that a large table does not buy operations for nothing
 
@@ -24,22 +24,33 @@ class Fit:
     terms: tuple[Term, ...]
     constants: np.ndarray  # the intercept first
     deviance: float
-    gains: Gains
+    response: np.ndarray  # and the weights, of the linear fit that its last step was
+    weights: np.ndarray
 
     @property
     def operations(self) -> int:
         return sum(term.operations + 2 for term in self.terms)
+
+    def gains(self, terms: Sequence[Term]) -> Gains:
+        """Of adding to these terms, judged on the rows that this fit finds close."""
+        return Gains(_table(terms, len(self.weights))[0], self.response, self.weights)
 
     @property
     def cost(self) -> float:
         return self.deviance + PENALTY * self.operations
 
 
+def _table(terms: Sequence[Term], rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A constant and the terms, standardised, with their centres and spreads."""
+    table = np.column_stack([np.ones(rows), *(term.values for term in terms)])
+    centre, spread = np.append(0, table[:, 1:].mean(axis=0)), np.append(1, table[:, 1:].std(axis=0))
+    return (table - centre) / spread, centre, spread
+
+
 def fit(terms: Sequence[Term], target: np.ndarray, classify: bool) -> Fit:
     """Logistic regression, or for numbers one near the median, both by reweighted least squares."""
-    table = np.column_stack([np.ones(len(target)), *(term.values for term in terms)])
-    centre, spread = np.append(0, table[:, 1:].mean(axis=0)), np.append(1, table[:, 1:].std(axis=0))
-    table, constants, counted = (table - centre) / spread, np.zeros(len(spread)), min(len(target), INDEPENDENT)
+    table, centre, spread = _table(terms, len(target))
+    constants, counted = np.zeros(len(spread)), min(len(target), INDEPENDENT)
     ridge = 1e-3 * np.eye(len(spread))
     for _ in range(12):
         fitted = table @ constants
@@ -56,12 +67,13 @@ def fit(terms: Sequence[Term], target: np.ndarray, classify: bool) -> Fit:
         constants += np.linalg.solve(curvature, table.T @ (weights * residuals) - classify * ridge @ constants)
     constants /= spread
     constants[0] -= constants @ centre
-    return Fit(tuple(terms), constants, float(deviance), Gains(table, residuals, weights))
+    return Fit(tuple(terms), constants, float(deviance), fitted + residuals, weights)
 
 
 def search(quantities: Sequence[Quantity], target: np.ndarray, classify: bool, effort: float = 1) -> Fit:
     """Each round takes one of the best fits so far, leaves out one of its terms or none, and grows another."""
     simple, fits, grown = leaves(quantities), {frozenset[str](): fit([], target, classify)}, set[frozenset[str]]()
+    rng = np.random.default_rng(0)
     rounds = max(4, round(effort * WORK / max(len(target), 300))) if simple else 0
     with threads.single("blas"):
         for _ in range(rounds):
@@ -77,9 +89,10 @@ def search(quantities: Sequence[Quantity], target: np.ndarray, classify: bool, e
             parent, base = chosen[0], fit(chosen[1], target, classify)
             grown.add(_key(base.terms))
             room, start = OPERATIONS - 2 - base.operations, [*simple, *parent.terms]
-            for most in {min(room, 1), min(room, 3), room} if not base.terms else {room}:
-                for term in grow(start, base.gains, most, TRIED):
-                    fits[_key((*base.terms, term))] = fit((*base.terms, term), target, classify)
+            for judge, most in ((base, min(room, int(rng.integers(1, 5)))), (parent, room)):
+                for term in grow(start, judge.gains(base.terms), most, TRIED):
+                    if (key := _key((*base.terms, term))) not in fits:
+                        fits[key] = fit((*base.terms, term), target, classify)
     return min(fits.values(), key=lambda each: each.cost)
 
 
