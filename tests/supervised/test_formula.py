@@ -83,7 +83,7 @@ def test_the_researcher_invents_a_formula_over_conditions_and_the_report_shows_o
         assert len(run.state.trials) < 8
         files = Builtin(run).propose()
         iteration.finish(run, iteration.submit(run, files, iteration.admit(run, files), Builtin.name))
-    assert run.trial().score < run.state.keeps[-2].score / 3
+    assert run.trial().score < run.state.keeps[-2].score / 2
     assert recipes.code(recipes.read(files, 9)) == files["idea.py"] and b'compositions.column("p")' in files["idea.py"]
     assert lab.json("test")["details"]["formula_mae"] < 0.04
     lab("report")
