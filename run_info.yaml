@@ -10,6 +10,7 @@
 #   file: data/curie.csv         # one table, which hillstep splits
 #   composition_column: composition
 #   target_column: Tc
+#   related: [data/oqmd.csv]     # optional: tables of other properties, to learn from first
 #
 # In place of data.file, your own splits:
 #

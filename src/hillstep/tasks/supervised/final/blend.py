@@ -113,15 +113,24 @@ class FinalModel:
 
 
 def beside_reference(
-    own: FinalModel, reference: FinalModel, target: np.ndarray, groups: np.ndarray, metric: Metric
+    own: FinalModel,
+    reference: FinalModel,
+    target: np.ndarray,
+    groups: np.ndarray,
+    metric: Metric,
+    shown: np.ndarray | None = None,
 ) -> FinalModel:
-    """The idea's model gets half of the say if that gains a standard error out of fold, and all if that gains more."""
-    truth, unit = target[own.scored], np.unique(groups[own.scored], return_inverse=True)[1]
+    """The idea's model gets half of the say if that gains a standard error out of fold, and all if that gains more.
+
+    Rows that were `shown` to a researcher would flatter the idea, and are left out of that comparison.
+    """
+    judging = np.full(len(own.scored), True) if shown is None else ~shown[own.scored]
+    truth, unit = target[own.scored][judging], np.unique(groups[own.scored][judging], return_inverse=True)[1]
 
     def mixed(share: float) -> np.ndarray:
         return np.asarray(reference.out_of_fold + share * (own.out_of_fold - reference.out_of_fold))
 
-    none, half, whole = (metric.smooth.evidence(truth, mixed(share), unit) for share in (0, 0.5, 1))
+    none, half, whole = (metric.smooth.evidence(truth, mixed(share)[judging], unit) for share in (0, 0.5, 1))
     share = 0.0 if not _gains(none - half) else 1.0 if whole.mean() < half.mean() else 0.5
     if share == 1:
         return own

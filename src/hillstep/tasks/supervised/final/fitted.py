@@ -173,7 +173,9 @@ def fit(
         )
     if rows.time is not None:
         rows = replace(rows, group=units(rows.group, rows.time, PERIODS).astype(np.uint64))
-    final = blend.beside_reference(own, reference, rows.target, rows.group, evaluator.metric)
+    # With `confirm`, the verdict has already compared the final models without the exploration rows.
+    shown = None if evaluator.model.confirm else np.isin(rows.identity, evaluator.train.identity[evaluator.exploration])
+    final = blend.beside_reference(own, reference, rows.target, rows.group, evaluator.metric, shown)
     return Fitted("", Anchors.among(features, len(rows)), final, ConformalPredictor(final, rows, inputs))
 
 
