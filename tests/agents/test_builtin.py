@@ -109,5 +109,23 @@ def test_it_improves_a_classifier_that_has_a_condition(lab, model):
     assert trial.verdict.ground == "better"
 
 
+def test_it_fits_terms_for_pairs_of_elements_and_keeps_their_columns(lab):
+    rng, metals = np.random.default_rng(0), ["Li", "Mg", "Al", "Ti", "Fe", "Cu", "Sr", "W"]
+    pairs, shares = np.triu(rng.normal(size=(8, 8))), np.zeros((600, 8))
+    np.put_along_axis(shares, rng.random((600, 8)).argsort()[:, :4], rng.dirichlet(np.ones(4), 600).round(3) + 0.01, 1)
+    formulas = ["".join(f"{m}{x:.3f}" for m, x in zip(metals, row, strict=True) if x) for row in shares]
+    lab.write("all.csv", table(zip(formulas, ((shares @ pairs) * shares).sum(axis=1), strict=True)))
+    lab.write("run_info.yaml", "task: {name: gaps}\ndata: {file: all.csv, target_column: y}\nmodel: {n_estimators: 20}")
+    lab("train")
+    run = opened(lab)
+    files = next(each for each in Builtin(run).search.ideas() if "model.py" in each)
+    trial = tried(run, files)
+    assert trial.idea.title == "Learn a term for each element and each pair"
+    assert trial.verdict.ground == "better" and trial.score < run.state.keeps[0].score / 3
+    assert not any(
+        name.startswith("fraction_") for name in Builtin(run).search.evidence(2).library.screening.dispensable
+    )
+
+
 def test_another_task_is_sent_to_the_manual(fresh):
     assert "program.md" in fresh.refused("run")

@@ -1,6 +1,7 @@
 """The delivered model, on made-up tables."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -89,6 +90,15 @@ def test_an_idea_has_a_say_only_where_it_beats_no_research(idea, share):
     final = blend.beside_reference(own, reference, y[:FITTED], groups, METRICS["rmse"])
     expected = own.predict(inputs[FITTED:]) if share else reference.predict(inputs[FITTED:].without_research())
     assert final.share == share and (final.predict(inputs[FITTED:]) == expected).all()
+
+
+def test_a_gain_on_the_rows_that_chose_the_idea_gives_it_no_say():
+    rng, rows = np.random.default_rng(0), np.arange(600)
+    y, shown = rng.normal(size=600), rows < 200
+    reference = blend.FinalModel("", rows, np.zeros(600), {}, {}, None, None)
+    own = replace(reference, out_of_fold=np.where(shown, y, rng.normal(0, 0.3, 600)))
+    shares = [blend.beside_reference(own, reference, y, rows, METRICS["rmse"], each).share for each in (None, shown)]
+    assert shares == [1, 0]
 
 
 def test_out_of_fold_predictions_know_nothing_of_their_own_labels():
