@@ -133,14 +133,28 @@ def test_the_runs_own_labels_are_refused(tmp_path, target, other):
     [
         (OWN.y, OWN.y + NOISE),
         (OWN.y.round(1), (OWN.y + NOISE).round(1)),
+        (OWN.y.round(2).where(OWN.index % 9 < 5, OWN.y.round(1)), (OWN.y + NOISE).round(1)),
         ((OWN.y - 3.4).clip(0), (OWN.y + NOISE - 3.4).clip(0)),
         (OWN.y > 3.4, OWN.y + 3 * NOISE),
     ],
-    ids=["precise", "as coarse as the labels", "with many zeros", "for classes"],
+    ids=["precise", "as coarse as the labels", "coarser than some", "with many zeros", "for classes"],
 )
 def test_an_independent_measurement_is_allowed(tmp_path, target, other):
     rows, related = read(tmp_path, OWN.assign(y=target), OWN.assign(y=other))
     assert len(rows) == len(related.properties["y"]) == len(OWN)
+
+
+def test_labels_among_polymorphs_are_refused(tmp_path):
+    higher = OWN.assign(y=OWN.y + 10 * np.abs(NOISE))
+    with pytest.raises(UserError, match="own labels"):
+        read(tmp_path, OWN.assign(y=96.485 * OWN.y), pd.concat([OWN, higher]))
+
+
+@pytest.mark.parametrize("law", ["y - 2 * G", "G / y", "9 * y * G / (3 * y + G)"])
+def test_labels_that_follow_from_several_properties_are_refused(tmp_path, law):
+    big = OWN.assign(G=3 + 5 * NOISE, other=NOISE[::-1])
+    with pytest.raises(UserError, match="a combination of its columns gives 'y'"):
+        read(tmp_path, OWN.assign(y=big.eval(law)), big)
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_a_law_is_found_and_scored_as_it_is_written(law):
 @pytest.mark.parametrize("side", ["<", ">"])
 def test_two_classes_get_an_inequality(side):
     details = found(eval(f"a / (a + b) * d {side} 1", {}, VALUES).astype(int), ["no", "yes"])
-    assert details["formula_accuracy"] > 0.97 and "where it holds, the class is yes" in details["formula_legend"]
+    assert details["formula_accuracy"] > 0.97 and "the class is yes where it holds" in details["formula_legend"]
 
 
 def test_noise_gets_no_long_formula():

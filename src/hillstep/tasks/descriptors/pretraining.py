@@ -79,7 +79,7 @@ def _pretrain(tables: Sequence[Properties]) -> Pretrained:
             column = np.log(column) if logged else column
             centre, spread = network.scale_of(column[~np.isnan(column)])
             targets[start : start + len(column), len(scales)] = (column - centre) / spread
-            names.append(f"predicted {name}" + f" ({table})" * (uses[name] > 1))
+            names.append(f"predicted {name}" + f" from {table}" * (uses[name] > 1))
             scales.append((centre, spread, logged))
         start += own.shape[0]
     batch, rng = int(np.clip(len(targets) // 32, 128, 512)), np.random.default_rng(0)

@@ -19,8 +19,8 @@ PROPERTIES = {  # Magpie's name: in words, and the unit
 }
 STATISTICS = {"mean": "mean", "minimum": "lowest", "maximum": "highest", "std": "deviation of the"}
 ENOUGH = 5  # columns of the user's own, which are then all that a formula is written in
-_WITH_UNIT = re.compile(r"(.*?)\s*(?:[(\[](.+)[)\]])?", re.DOTALL)
-_SYMBOL = re.compile(r"[A-Za-z][A-Za-z0-9]{0,5}")
+_WITH_UNIT = re.compile(r"(.*?)\s*(?:[(\[]([^()\[\]]+)[)\]])?", re.DOTALL)
+_SYMBOL = re.compile(r"(?!log|ln|exp|sqrt)[A-Za-z][A-Za-z0-9]{0,5}")
 
 
 def quantities(schema: MaterialSchema, rows: MaterialRows) -> list[Quantity]:

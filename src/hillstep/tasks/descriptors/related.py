@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hillstep.chemistry.formulas import parse_all
 from hillstep.errors import UserError
@@ -60,6 +63,8 @@ def read(source: Materials, name: str) -> RelatedTable:
             f"differ. It needs from 1 to {MOST_PROPERTIES} such properties beside its formulas."
         )
     notes = [f"Skipped {count(len(bad), 'bad row')} of {name}, such as {bad[0]}"] if bad else []
+    if unused := [repr(one_line(key, 40)) for key in numeric if key not in properties]:
+        notes.append(f"Not learnt from {name}, as serial numbers or as too few different numbers: {listed(unused)}.")
     return RelatedTable(name, rows, properties, notes)
 
 
@@ -90,14 +95,37 @@ def _is_learnable(column: np.ndarray) -> bool:
 
 def refuse_labels(table: RelatedTable, rows: MaterialRows, schema: MaterialSchema) -> None:
     """A network that had learnt these rows' labels would give them back, and every score would be false."""
-    for name, at, values in table.shared(rows):
-        holds = _holds_classes if schema.classes else _holds_numbers
+    holds = _holds_classes if schema.classes else _holds_numbers
+    for what, at, values in chain(_readings(table, rows), () if schema.classes else _combinations(table, rows)):
         if size := holds(values, rows.target[at], rows.material[at]):
             raise UserError(
-                f"The related table {table.name} holds this run's own labels: its '{one_line(name, 60)}' gives "
-                f"'{schema.target}' for {count(size, 'material')}, so no score would be true. Take that column, or "
-                "those materials, out of it. An independent measurement or calculation of the same property may stay."
+                f"The related table {table.name} holds this run's own labels: {what} gives '{schema.target}' for "
+                f"{count(size, 'material')}, so no score would be true. Take that column, or those materials, out of "
+                "it. An independent measurement or calculation of the same property may stay."
             )
+
+
+def _readings(table: RelatedTable, rows: MaterialRows) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Of each property. Where a formula has several rows, as polymorphs do, a label may be any one of them."""
+    for name, at, values in table.shared(rows):
+        yield (what := f"its '{one_line(name, 60)}'"), at, values
+        if (sizes := (groups := pd.Series(values).groupby(at)).size()).sum() > len(sizes):
+            for each in (groups.min(), groups.max(), groups.median(), groups.min()[sizes == 1]):
+                yield what, each.index.to_numpy(), each.to_numpy()
+
+
+def _combinations(table: RelatedTable, rows: MaterialRows) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Sums, products and sums of reciprocals, as Young's modulus follows from the bulk and the shear modulus."""
+    frame = pd.DataFrame({name: pd.Series(values).groupby(at).median() for name, at, values in table.shared(rows)})
+    frame = frame.loc[:, frame.notna().mean() > 0.8].dropna()
+    at, positive = frame.index.to_numpy(int), frame.loc[:, (frame > 0).all()]
+    scales: list[tuple[Any, pd.DataFrame]] = [(np.positive, frame)]
+    scales += [(np.log, positive), (np.reciprocal, positive)] if (rows.target[at] > 0).all() else []
+    for scale, columns in scales:
+        if 1 < columns.shape[1] <= len(at) / 10:
+            values = scale(columns.to_numpy())
+            terms = np.column_stack([np.ones(len(at)), values / (np.abs(values).max(axis=0) + 1e-300)])
+            yield "a combination of its columns", at, terms @ np.linalg.lstsq(terms, scale(rows.target[at]))[0]
 
 
 def _holds_classes(values: np.ndarray, target: np.ndarray, material: np.ndarray) -> int:
@@ -115,8 +143,9 @@ def _holds_numbers(values: np.ndarray, target: np.ndarray, material: np.ndarray)
     values, target, material = values[telling], target[telling], material[telling]
     if not len(target):
         return 0
-    digits = leaks.last_digit(target)
-    step = np.maximum(np.minimum(digits, np.median(digits)), 1e-4 * np.abs(target))  # a round label is no less precise
+    # The coarser of the two columns decides. A value that happens to be round is no less precise than the others.
+    digits = leaks.last_digit(target), leaks.last_digit(values)
+    step = np.max([1e-4 * np.abs(target), *(np.minimum(10 * each, np.quantile(each, 0.75)) for each in digits)], axis=0)
 
     def equal(shift: int) -> int:
         return len(np.unique(material[np.abs(values - target - shift * step) < step / 2]))

@@ -2,6 +2,7 @@
 
 import ast
 import keyword
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,6 +12,7 @@ from scipy.special import expit
 
 from hillstep.tasks.supervised.scoring import threads
 from hillstep.tasks.supervised.search.expressions import FUNCTIONS, PENALTY, Gains, Quantity, Term, grow, leaves, spelt
+from hillstep.text import count
 
 OPERATIONS = 12  # in all. Each term costs two more than its own, for its constant and its plus sign
 ROWS = 1000
@@ -129,19 +131,18 @@ def tested(
         {int(n.id[1:]) for n in ast.walk(ast.parse(text)) if isinstance(n, ast.Name) and n.id not in FUNCTIONS}
     )
     symbols = dict(zip(used, _symbols([known[at] for at in used]), strict=True))
-    with np.errstate(all="ignore"):
-        predicted = eval(text, FUNCTIONS | {f"q{at}": each.values for at, each in enumerate(new)})  # our own code
+    columns = {f"q{at}": each.values for at, each in enumerate(new)}
+    with np.errstate(all="ignore"):  # the code is our own
+        predicted, value = (eval(each, FUNCTIONS | columns) for each in (text, re.split(" [<>] ", text)[0]))
     legend = [f"{symbol} is {known[at].name}" for at, symbol in symbols.items() if symbol != known[at].name]
-    legend += [f"where it holds, the class is {classes[1]}, and elsewhere {classes[0]}"] if classes else []
-    details = {
-        "formula": spelt(text, [symbols.get(at, "") for at in range(len(known))]),
-        "formula_legend": "; ".join(legend),
-    }
+    legend += [f"the class is {classes[1]} where it holds, and {classes[0]} elsewhere"] if classes else []
+    if undefined := int((~np.isfinite(value)).sum()):
+        legend.append(f"it is undefined on {count(undefined, 'test row')}, for which the median label stands")
+    predicted = np.where(np.isfinite(value), predicted, np.median(target))
+    names = [symbols.get(at, "") for at in range(len(known))]
+    details = {"formula": spelt(text, names), "formula_legend": "; ".join(legend)}
     if classes:
         return details | {"formula_accuracy": float((predicted == truth).mean())}
-    if undefined := int((~np.isfinite(predicted)).sum()):
-        details["formula_legend"] += f"; it is undefined on {undefined:,} test rows, which were given the median"
-    predicted = np.where(np.isfinite(predicted), predicted, np.median(target))
     return details | {"formula_mae": float(np.abs(predicted - truth).mean())}
 
 
