@@ -4,6 +4,7 @@ import ast
 
 import numpy as np
 import pytest
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from support.workspaces import Workspace, materials, table
 
@@ -64,8 +65,9 @@ def test_typesetting_keeps_the_meaning():
         r"\dfrac{-2.5\times 10^{-7}\;\left(r_{A} - \left(x_{1} + b\right)\right)}{\sqrt{n_{X}}}"
         r" - {\left(\ln\left(b\right)\right)}^{2} > 1"
     )
-    typesetting.draw(figure := Figure(), text)
-    assert figure.axes[0].patches
+    with rc_context({"text.parse_math": False}):
+        typesetting.draw(figure := Figure(), text)
+    assert 72 * figure.get_figheight() > 3 * typesetting.POINTS  # a fraction, and not its source on one line
 
 
 def test_the_researcher_invents_a_formula_over_conditions_and_the_report_shows_one(tmp_path):

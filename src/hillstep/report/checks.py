@@ -138,7 +138,8 @@ def _related(run: Run) -> Finding:
         run,
         "test_rows_in_related_data",
         "No test row is in the related data.",
-        "are in the related data too. If a property there follows the target, expect larger errors on materials that it lacks.",
+        "are in the related data too. If a property there follows the target, expect larger errors on "
+        "materials that it lacks.",
     )
 
 

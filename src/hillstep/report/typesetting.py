@@ -3,6 +3,7 @@
 import ast
 import re
 
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch
 from matplotlib.textpath import TextPath
@@ -14,7 +15,8 @@ _SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Gt: ">", ast.Lt: "<"}
 
 
 def draw(figure: Figure, formula: str) -> None:
-    path = TextPath((0, 0), f"${tex(ast.parse(formula, mode='eval').body)}$", POINTS)
+    with rc_context({"text.parse_math": True}):  # the report's other figures take dollar signs as text
+        path = TextPath((0, 0), f"${tex(ast.parse(formula, mode='eval').body)}$", POINTS)
     box = path.get_extents().padded(MARGIN)
     figure.set_layout_engine("none")
     figure.set_size_inches(max(box.width / 72, 7.2), box.height / 72)

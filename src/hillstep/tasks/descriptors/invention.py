@@ -15,7 +15,7 @@ from hillstep.tasks.supervised.search import formula, learners
 from hillstep.tasks.supervised.search.library import LibraryEvidence
 from hillstep.tasks.supervised.search.recipe import literal
 from hillstep.tasks.supervised.search.space import Kind, Move, Position, clipped
-from hillstep.text import as_code
+from hillstep.text import one_line
 
 EFFORT = 0.1  # of that for the formula in the report
 FEWEST_ROWS, FEWEST_HOLDERS = 60, 3  # exploration rows, for an element to get a term
@@ -119,6 +119,6 @@ class MaterialEvidence:
                 "A ratio or a product of quantities can decide a property where none of them does alone, and trees can "
                 f"only approach it in steps. On {min(len(self.rows), formula.ROWS):,} exploration rows, these are the "
                 f"terms of the best short formulas for the errors of trial {best} and for the target itself:",
-                "\n".join(f"- {as_code([name])}" for name in move.add),
+                "\n".join(f"- `{one_line(name, 200)}`" for name in move.add),
             ]
         return self.library.reasons(move, best)
