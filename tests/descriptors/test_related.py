@@ -144,10 +144,12 @@ def test_an_independent_measurement_is_allowed(tmp_path, target, other):
     assert len(rows) == len(related.properties["y"]) == len(OWN)
 
 
-def test_negatives_in_brackets_are_a_property_too(tmp_path):
+def test_a_property_is_not_passed_over_for_how_its_negatives_are_written(tmp_path):
     values = (NOISE - 2).round(3)
-    _, related = read(tmp_path, OWN, OWN.assign(y=[f"({-value})" for value in values]))
+    _, related = read(tmp_path, OWN, OWN.assign(y=[f"{-value}-" for value in values]))
     np.testing.assert_array_equal(related.properties["y"], values)
+    with pytest.raises(UserError, match="bad rows"):  # brackets may as well mark an estimate
+        read(tmp_path, OWN, OWN.assign(y=[f"({-value})" for value in values]))
 
 
 def test_labels_among_polymorphs_are_refused(tmp_path):

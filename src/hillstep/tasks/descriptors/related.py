@@ -83,7 +83,7 @@ def _formula_column(table: Table, name: str, wanted: str) -> str:
 
 def _is_property(table: Table, key: str) -> bool:
     """And no serial number or code."""
-    column = cells.signed(table.cells[key])
+    column = list(map(cells.unbracketed, cells.signed(table.cells[key])))
     serial = all(map(str.isdigit, column)) and len(set(column)) == len(column)
     return not serial and cells.numeric_share(Counter(column[:: len(column) // SAMPLE + 1]), cells.unit(column)) > 0.5
 
