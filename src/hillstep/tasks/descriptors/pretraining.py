@@ -82,7 +82,7 @@ def _pretrain(tables: Sequence[Properties]) -> Pretrained:
             names.append(f"predicted {name}" + f" from {table}" * (uses[name] > 1))
             scales.append((centre, spread, logged))
         start += own.shape[0]
-    batch, rng = int(np.clip(len(targets) // 32, 128, 512)), np.random.default_rng(0)
+    batch, rng = network.Schedule.for_rows(len(targets)).batch, np.random.default_rng(0)
     steps = int(np.clip(EPOCHS * len(targets) / batch, FEWEST_STEPS, MOST_STEPS))
     schedule = network.Schedule(steps, batch, muon=0.006, adam=0.004, decay=0.1)
     weights, label = (

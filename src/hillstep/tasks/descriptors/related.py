@@ -151,7 +151,8 @@ def _holds_numbers(values: np.ndarray, target: np.ndarray, material: np.ndarray)
         return len(np.unique(material[np.abs(values - target - shift * step) < step / 2]))
 
     chance = (equal(-1) + equal(1)) / 2  # a good measurement is as often just beside
-    return equal(0) * bool(equal(0) > 2 * chance + 4 * chance**0.5 + 3)
+    hits = equal(0)
+    return hits if hits > 2 * chance + 4 * chance**0.5 + 3 else 0
 
 
 def _rank_correlation(values: np.ndarray, target: np.ndarray) -> float:

@@ -214,8 +214,7 @@ class FormulaEvidence:
 
         Only verdicts use up the tries, so trials that run together reach further down the list.
         """
-        bests = {position.best, *position.pruned_from}  # they share one allowance of tries
-        tried = [each.kind for each in position.attempts if each.parent in bests and not each.overtaken]
+        tried = position.tried()
         formulas, task = [each.name for each in self.pool.formulas], self.evaluator.task
         time = task.config["data"].get("time_column")
         past = {each.name for each in self.pool.formulas if each.family is Family.past}

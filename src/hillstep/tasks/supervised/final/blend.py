@@ -248,6 +248,11 @@ def _fitted(part: Member, table: np.ndarray, target: np.ndarray, spike: Spike | 
     return replace(part, model=copy(part.model).fit(*own, *(watched if boosting_in(part.model) else ())))
 
 
+def _skewed(target: np.ndarray, metric: Metric, spiked: bool) -> bool:
+    """Whether the smooth members are to learn the logarithm."""
+    return metric.aim == "median" and not spiked and Logarithm.suits(target)
+
+
 def _learners(target: np.ndarray, columns: int, classes: int, metric: Metric, spiked: bool) -> dict[str, Any]:
     """The slowest first, so that no core waits for the last."""
     median, boosting = (
@@ -259,7 +264,7 @@ def _learners(target: np.ndarray, columns: int, classes: int, metric: Metric, sp
     smooth |= {"boosted trees' median": boosting("median")} if median else {}
     smooth |= {"additive model": Additive(classes)}
     smooth |= {} if classes else {"a line and boosted trees": boosting(usual, line=Additive(0, curves=False))}
-    if median and not spiked and Logarithm.suits(target):
+    if _skewed(target, metric, spiked):
         smooth = {f"{name} of the logarithm": Logarithm(each) for name, each in smooth.items()}
     learners = smooth | {
         "boosted trees": boosting(usual),
@@ -281,7 +286,7 @@ def _network(
         return {}
     if isinstance(start, Parts):
         learner: Any = Network(start, classes, median=metric.aim == "median")
-        if metric.aim == "log1p" or (metric.aim == "median" and not spike and Logarithm.suits(target)):
+        if metric.aim == "log1p" or _skewed(target, metric, bool(spike)):
             learner = Logarithm(learner, float(metric.aim == "log1p"))
         start = Committee(learner)
     columns = inputs.features.shape[1] + np.arange(inputs.plain.shape[1])

@@ -94,8 +94,7 @@ class LibraryEvidence:
 
     def moves(self, position: Position) -> Iterator[Move]:
         """A kind that has nothing new to offer gives way to the next."""
-        bests = {position.best, *position.pruned_from}  # they share one allowance of tries
-        tried = [each.kind for each in position.attempts if each.parent in bests and not each.overtaken]
+        tried = position.tried()
         stalled = sum(kind in PROMISE for kind in tried) >= PLATEAU
         # Pruning waits, because keeps that gain nothing bring the run to an end.
         kinds = [Kind.prune] * (Kind.prune not in tried) if stalled else list(PROMISE)

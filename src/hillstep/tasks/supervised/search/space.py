@@ -76,6 +76,11 @@ class Position:
         """Changes to the present best. Any that it merely overtook were changes to another."""
         return [each for each in self.attempts if each.kind in kinds and each.parent == self.best]
 
+    def tried(self) -> list[Kind]:
+        """Of the judged changes to the best and to those that it was pruned from, which share one allowance."""
+        bests = {self.best, *self.pruned_from}
+        return [each.kind for each in self.attempts if each.parent in bests and not each.overtaken]
+
     def flying(self, *kinds: Kind) -> list[Attempt]:
         """Changes to the present best that have no verdict yet."""
         return [each for each in self.pending if each.kind in kinds and each.parent == self.best]
